@@ -1,0 +1,26 @@
+"""Offline datasets of controlled diffusions: simulated, from arrays, or read from a table.
+
+The names below load on first use, because d3rlpy takes seconds to import and the modules that
+only handle a `Log` do not need it.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from driftrl.datasets.log import Log
+from driftrl.datasets.summary import ReadingSummary
+
+if TYPE_CHECKING:
+    from driftrl.datasets.api import from_arrays, load
+    from driftrl.datasets.dataset import DiffusionDataset
+    from driftrl.datasets.plain import as_log
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = {"DiffusionDataset": "dataset", "as_log": "plain"}.get(name, "api")
+        return getattr(import_module(f"{__name__}.{home}"), name)
+
+
+__all__ = ["DiffusionDataset", "Log", "ReadingSummary", "as_log", "from_arrays", "load"]

@@ -1,0 +1,20 @@
+"""Controlled diffusions as Gymnasium envs, each with its true optimum."""
+
+from driftrl.envs.env import DiffusionEnv
+from driftrl.envs.integrator import IntegrationError
+from driftrl.envs.model import ControlledDiffusion
+from driftrl.envs.scoring import regret, regret_with_error
+from driftrl.envs.suite import SUITE
+from driftrl.envs.truth import Estimate, Truth, solve_grid
+
+__all__ = [
+    "SUITE",
+    "ControlledDiffusion",
+    "DiffusionEnv",
+    "Estimate",
+    "IntegrationError",
+    "Truth",
+    "regret",
+    "regret_with_error",
+    "solve_grid",
+]

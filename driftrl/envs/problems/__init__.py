@@ -1,0 +1,1 @@
+"""The benchmark problems. Each module's docstring is its specification."""

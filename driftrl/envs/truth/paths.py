@@ -1,0 +1,70 @@
+"""Discounted sums along simulated paths, for problems too large for a grid."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from driftrl.envs import checks
+from driftrl.envs.checks import Array
+from driftrl.envs.integrator import Integrator
+from driftrl.envs.model import Actions
+from driftrl.envs.truth.base import Estimate, Policy, Truth, act
+
+_GROUPS = 32  # independent groups of runs, whose spread gives the standard error
+_RUNS = 2048
+
+
+def discounted_mean(
+    integrator: Integrator,
+    policy: Policy | None,
+    rate: Callable[[Array, Actions], Array],
+    *,
+    step: float,
+    beta: float,
+    runs: int,
+    seed: int,
+) -> Estimate:
+    """The mean of rate(x_k, a_k) with weights (1 - gamma) gamma^k, counting 0 once absorbed.
+
+    Runs are dropped as their weight falls, so that some runs / (beta step) states are visited.
+    """
+    model, gamma = integrator.model, math.exp(-beta * step)
+    per_group = math.ceil(checks.count("runs", runs) / _GROUPS)
+    checks.fits_in_memory(f"{runs:,} runs", 100.0 * runs * model.dim)
+    rng = np.random.default_rng(seed)
+    x = np.asarray(model.start(rng, per_group * _GROUPS), dtype=np.float64)
+    absorbed, totals = model.is_absorbed(x), np.zeros(_GROUPS)
+    steps = math.ceil(8 / (beta * step))
+    for k in range(steps):
+        n = math.ceil(per_group * gamma**k) * _GROUPS
+        x, absorbed = x[:n], absorbed[:n]
+        actions = model.random_actions(rng, n) if policy is None else act(policy, x, model)
+        weight = gamma**k * (1 - gamma if k < steps - 1 else 1)  # the last stands for all later
+        totals += weight * (rate(x, actions) * ~absorbed).reshape(-1, _GROUPS).mean(axis=0)
+        x, absorbed = integrator.advance(x, model.controls(actions), step, rng)
+    return Estimate(float(totals.mean()), float(totals.std(ddof=1)) / math.sqrt(_GROUPS))
+
+
+class SimulatedTruth(Truth):
+    """A truth with formulas for its value and advantage, whose losses are found by simulation.
+
+    The advantage is that of the true eta. The paths that it is averaged over hold each action for
+    at least 0.02 / beta, so the cost does not grow as eta shrinks.
+    """
+
+    @cached_property
+    def _integrator(self) -> Integrator:
+        return Integrator(self.model, self.beta)
+
+    def loss(self, policy: Policy | None, runs: int | None = None, seed: int = 0) -> Estimate:
+        # Holding a random action adds to the noise, so the uniform policy takes a finer step.
+        step = max(self.eta, (0.005 if policy is None else 0.02) / self.beta)
+        if runs is None:
+            runs = math.ceil(_RUNS * min(max(1, self.beta * step / 0.02), 25))
+        mean, error = discounted_mean(
+            self._integrator, policy, self.advantage, step=step, beta=self.beta, runs=runs, seed=seed
+        )
+        duration = self.eta / -math.expm1(-self.beta * self.eta) if self.eta else 1 / self.beta
+        return Estimate(abs(mean) * duration, error * duration)

@@ -7,11 +7,12 @@ only handle a `Log` do not need it.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from driftrl.datasets.behaviour import Behaviour, EpsilonOptimal, Gaussian, Softmax, Uniform
 from driftrl.datasets.log import Log
 from driftrl.datasets.summary import ReadingSummary
 
 if TYPE_CHECKING:
-    from driftrl.datasets.api import from_arrays, load
+    from driftrl.datasets.api import collect, from_arrays, load, read_log
     from driftrl.datasets.dataset import DiffusionDataset
     from driftrl.datasets.plain import as_log
 else:
@@ -23,4 +24,18 @@ else:
         return getattr(import_module(f"{__name__}.{home}"), name)
 
 
-__all__ = ["DiffusionDataset", "Log", "ReadingSummary", "as_log", "from_arrays", "load"]
+__all__ = [
+    "Behaviour",
+    "DiffusionDataset",
+    "EpsilonOptimal",
+    "Gaussian",
+    "Log",
+    "ReadingSummary",
+    "Softmax",
+    "Uniform",
+    "as_log",
+    "collect",
+    "from_arrays",
+    "load",
+    "read_log",
+]

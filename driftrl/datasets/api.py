@@ -5,9 +5,11 @@ from functools import wraps
 from typing import ParamSpec
 
 from driftrl.datasets.arrays import log_from_arrays
+from driftrl.datasets.collection import log_from_env
 from driftrl.datasets.dataset import DiffusionDataset
 from driftrl.datasets.log import Log
 from driftrl.datasets.storage import load_log
+from driftrl.datasets.tables.reading import log_from_table
 
 P = ParamSpec("P")
 
@@ -22,5 +24,7 @@ def _public(name: str, make_log: Callable[P, Log]) -> Callable[P, DiffusionDatas
     return make_dataset
 
 
+collect = _public("collect", log_from_env)
 from_arrays = _public("from_arrays", log_from_arrays)
 load = _public("load", load_log)
+read_log = _public("read_log", log_from_table)

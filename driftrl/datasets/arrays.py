@@ -9,8 +9,9 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike, NDArray
 
 from driftrl.datasets import checks
-from driftrl.datasets.checks import Flags, Floats, finite, numbers, refuse, shaped
+from driftrl.datasets.checks import Flags, Floats, numbers, refuse, shaped
 from driftrl.datasets.log import Log
+from driftrl.envs.checks import finite, positive
 
 
 def log_from_arrays(
@@ -69,7 +70,7 @@ def log_from_arrays(
     width = table.shape[1] if table is not None else int(np.prod(space.shape or 1))
     return Log(
         **rows.without_lone(columns, absorbs),
-        beta=checks.positive("beta", beta),
+        beta=positive("beta", beta),
         action_space=Discrete(space.n) if isinstance(space, Discrete) else space,
         levels=table,
         state_names=_names("state_names", state_names, x.shape[1]),
@@ -146,7 +147,7 @@ def _steps(final: Flags, eta: float | None, times: ArrayLike | None) -> Floats:
     if (eta is None) == (times is None):
         raise ValueError("give either eta (the time between rows) or times (one per row)")
     if times is None:
-        return np.where(final, 0.0, checks.positive("eta", eta))
+        return np.where(final, 0.0, positive("eta", eta))
     stamps = shaped("times", np.asarray(times), final.shape)
     if stamps.dtype.kind in "mM":
         clock = (stamps - stamps[0]) / np.timedelta64(1, "s")

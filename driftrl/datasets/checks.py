@@ -1,24 +1,18 @@
 """Checks of a user's arrays, each with an error that names the cause and the row."""
 
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike, NDArray
 
+from driftrl.envs.checks import finite
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 _ROUNDING = 1e-5  # lets through what was computed in float32
-
-
-def positive(name: str, value: object) -> float:
-    """`value` as a float, if it is a finite number above zero."""
-    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise ValueError(f"{name} must be a positive, finite number, got {value!r}")
-    return float(value)
 
 
 def refuse(bad: Flags, describe: Callable[[int], str]) -> None:
@@ -49,11 +43,6 @@ def shaped(name: str, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[A
     return values.reshape(shape)
 
 
-def finite(name: str, values: Floats) -> Floats:
-    refuse(~np.isfinite(values), lambda k: f"{name} must be finite, but row {k} is {values[k]}")
-    return values
-
-
 def check_space(space: object) -> Discrete | Box:
     """`space`, if it is a Discrete space or a bounded Box of vectors."""
     if isinstance(space, Discrete):
@@ -65,6 +54,13 @@ def check_space(space: object) -> Discrete | Box:
     return space
 
 
+def outside_box(actions: Floats, box: Box) -> Flags:
+    """Which entries lie outside the box by more than float32 would round its bounds."""
+    low, high = box.low.astype(np.float64), box.high.astype(np.float64)
+    slack = np.finfo(np.float32).eps * np.maximum(abs(low), abs(high))
+    return np.asarray((actions < low - slack) | (actions > high + slack))
+
+
 def check_actions(actions: Floats, space: Discrete | Box) -> NDArray[np.int64] | Floats:
     """The actions as indices from 0, or as points of the box."""
     finite("actions", actions)
@@ -73,10 +69,8 @@ def check_actions(actions: Floats, space: Discrete | Box) -> NDArray[np.int64] |
         return f"action {actions[k].tolist()} in row {k} is outside the action space {space}"
 
     if isinstance(space, Box):
-        low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-        slack = np.finfo(np.float32).eps * np.maximum(abs(low), abs(high))
-        refuse((actions < low - slack) | (actions > high + slack), outside)
-        return np.clip(actions, low, high)
+        refuse(outside_box(actions, space), outside)
+        return np.clip(actions, space.low, space.high)
     first, last = int(space.start), int(space.start + space.n - 1)
     hint = f": give whole numbers from {first} to {last}, and what they stand for as levels="
     bad = (actions < first) | (actions > last) | (actions != np.rint(actions))

@@ -104,14 +104,18 @@ class Log:
         self, first: NDArray[np.int64], last: NDArray[np.int64], absorbed: NDArray[np.bool_]
     ) -> "Log":
         """The log whose episode i is rows first[i] to last[i], both included."""
-        sizes = last - first + 1
-        offsets = np.r_[0, np.cumsum(sizes)]
-        rows = np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], sizes)
+        offsets, rows = np.r_[0, np.cumsum(last - first + 1)], rows_of(first, last)
         columns: dict[str, Any] = {name: take(getattr(self, name), rows) for name in ROW_COLUMNS}
         for name in ("rewards", "steps"):
             columns[name] = np.require(columns[name], requirements="W")
             columns[name][offsets[1:] - 1] = 0.0
         return replace(self, offsets=offsets, absorbed=absorbed, summary=None, **columns)
+
+
+def rows_of(first: NDArray[np.int64], last: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The ranges first[i] to last[i], both included, one after another."""
+    sizes = last - first + 1
+    return np.arange(sizes.sum()) + np.repeat(last + 1 - np.cumsum(sizes), sizes)
 
 
 def is_constant(column: NDArray[Any]) -> bool:

@@ -13,6 +13,7 @@ from driftrl.datasets import checks
 from driftrl.datasets.arrays import log_from_arrays
 from driftrl.datasets.dataset import DiffusionDataset
 from driftrl.datasets.log import Log
+from driftrl.envs.checks import finite, positive
 
 
 def as_log(
@@ -42,7 +43,7 @@ def as_log(
             "a plain d3rlpy dataset does not record its discount rate or time step: state beta "
             "and eta in the config, or build the dataset with driftrl.datasets.from_arrays"
         )
-    return _flatten(dataset, beta, checks.positive("eta", eta), action_space)
+    return _flatten(dataset, beta, positive("eta", eta), action_space)
 
 
 def _check_agreement(
@@ -98,7 +99,7 @@ def _column(dataset: ReplayBufferBase, name: str, rows: int) -> NDArray[Any]:
     column = np.concatenate([getattr(episode, name) for episode in dataset.episodes], dtype=float)
     if len(column) != rows:
         raise ValueError(f"the dataset has {rows} actions but {len(column)} {name}")
-    return checks.finite(name, column)
+    return finite(name, column)
 
 
 def _guess_space(dataset: ReplayBufferBase, actions: NDArray[np.float64]) -> Discrete | Box:

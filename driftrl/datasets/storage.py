@@ -13,6 +13,7 @@ from gymnasium.spaces import Box, Discrete
 from driftrl.datasets import checks
 from driftrl.datasets.log import ROW_COLUMNS, Log, is_constant
 from driftrl.datasets.summary import ReadingSummary
+from driftrl.envs.checks import finite, positive
 from driftrl.files import atomic_path
 
 FORMAT = "driftrl-dataset"
@@ -77,7 +78,7 @@ def restore(details: dict[str, Any]) -> dict[str, Any]:
     space, summary = details["action_space"], details["summary"]
     names = {key: details[key] and tuple(details[key]) for key in ("state_names", "action_names")}
     return {
-        "beta": checks.positive("beta", details["beta"]),
+        "beta": positive("beta", details["beta"]),
         "action_space": Discrete(space["n"]) if "n" in space else _box(**space),
         "provenance": details["provenance"],
         "summary": summary and ReadingSummary(**{**summary, "notes": tuple(summary["notes"])}),
@@ -101,7 +102,7 @@ def _checked(log: Log) -> Log:
         column = getattr(log, name)
         if column is not None:
             checks.shaped(name, column, (rows, *column.shape[1:]))
-            checks.finite(name, column[:1] if is_constant(column) else column)
+            finite(name, column[:1] if is_constant(column) else column)
     if not np.array_equal(np.flatnonzero(log.steps <= 0) + 1, log.offsets[1:]):
         raise ValueError("it is damaged: its time steps do not match its episodes")
     return log

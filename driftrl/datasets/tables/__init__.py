@@ -1,0 +1,1 @@
+"""Reading a log from a table: a text file, a Parquet file or a DataFrame."""

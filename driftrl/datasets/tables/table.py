@@ -1,0 +1,169 @@
+"""The wanted columns of a table, as floats, with errors that point at the user's own rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from driftrl.datasets.checks import Floats, refuse
+from driftrl.datasets.tables import cells
+
+_NUMERIC = ("INT", "FLOAT", "DOUBLE", "DECIMAL", "BOOLEAN")
+_TEMPORAL = ("TIME", "DATE", "INTERVAL")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A query whose columns c0, c1, ... are those of a user's table."""
+
+    query: str
+    parameters: list[Any]
+    names: list[str]
+    where: Callable[[int], str]  # "line 12" or "row 10", from a record's index
+    notes: list[str]
+    overflow: str = "NULL"  # SQL for what a row holds beyond its last column
+
+
+class Table:
+    """Some columns of a source. A missing cell reads as NaN; an unreadable one is refused.
+
+    Rows in which every cell is empty are counted and left out, and arguments named `row` count
+    the rest.
+    """
+
+    def __init__(self, db: duckdb.DuckDBPyConnection, source: Source, used: Sequence[int]) -> None:
+        self._db, self._source = db, source
+        self.names, self.notes = source.names, list(source.notes)
+        empty = " AND ".join(
+            f"CASE WHEN c{i} IS NULL THEN true ELSE trim(c{i}::VARCHAR) = '' END"
+            if kind == "VARCHAR"
+            else f"c{i} IS NULL"
+            for i, kind in enumerate(
+                self._types(source.query, source.parameters)[: len(self.names)]
+            )
+        )
+        db.execute(
+            f"CREATE TABLE cells AS SELECT {', '.join(f'c{i}' for i in used)}, {empty} AS empty, "
+            f"coalesce({source.overflow}, '') <> '' AS overflows FROM ({source.query})",
+            source.parameters,
+        )
+        self._kinds = dict(zip(used, self._types("FROM cells", []), strict=False))
+        self._records = self._fetch("rowid")
+        self.empty_rows = int(db.execute("SELECT count(*) FROM cells WHERE empty").fetchall()[0][0])
+        if not len(self):
+            raise ValueError("it has no rows of data")
+        refuse(
+            self._fetch("overflows"),
+            lambda k: (
+                f"{self.where(k)} has more cells than the table's {len(self.names)} "
+                "columns; is a decimal comma or a separator inside a cell left unquoted?"
+            ),
+        )
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def where(self, row: int) -> str:
+        return self._source.where(int(self._records[row]))
+
+    def cell(self, column: int, row: int) -> str:
+        """The text of one cell."""
+        query = f"SELECT {cells.tidy(_text(column))} FROM cells WHERE rowid = ?"
+        return str(self._db.execute(query, [int(self._records[row])]).fetchall()[0][0])
+
+    def numbers(self, columns: Sequence[int], decimal: str | None) -> dict[int, Floats]:
+        """Columns of numbers, which share one decimal mark."""
+        values = {i: self._fetch(self._plain(i)) for i in columns}
+        texts = [i for i in columns if not self._is(i, _NUMERIC)]
+        if texts and (decimal == "," or any(np.isinf(values[i]).any() for i in texts)):
+            mark = decimal or self._decimal_mark(texts)
+            values |= {i: self._fetch(cells.number(_text(i), mark)) for i in texts}
+            if mark == ",":
+                self.notes.append("Numbers are read with a decimal comma")
+        for column in columns:
+            self._refuse_unreadable(column, values[column], "a finite number")
+        return values
+
+    def holds_stamps(self, column: int) -> bool:
+        """Whether a column of times is one of dates or clock times, by its first entry."""
+        if self._is(column, _TEMPORAL) or self._is(column, _NUMERIC):
+            return self._is(column, _TEMPORAL)
+        text = _text(column)
+        first = f"SELECT c{column} FROM cells WHERE NOT {cells.is_missing(text)} LIMIT 1"
+        query = f"SELECT isinf({cells.number(text, '.')}) AND isinf({cells.number(text, ',')})"
+        return self._db.execute(f"{query} FROM ({first})").fetchall() == [(True,)]
+
+    def microseconds(self, column: int, time_format: str | None) -> Floats:
+        """A column of stamps."""
+        if self._is(column, _TEMPORAL):
+            return self._fetch(f"coalesce(epoch_us(c{column}), {cells.MISSING})")
+        if time_format is None:
+            values = self._fetch(cells.iso_stamp(_text(column)))
+            kind = "an ISO time stamp; for other dates, state a time format like '%d/%m/%Y %H:%M'"
+        else:
+            values = self._fetch(cells.formatted_stamp(_text(column)), time_format)
+            kind = f"a time in the format {time_format!r}"
+        self._refuse_unreadable(column, values, kind)
+        return values
+
+    def labels(self, column: int) -> Floats:
+        """A number for each distinct label in a column."""
+        text = _text(column)
+        code = f"min(rowid) OVER (PARTITION BY {cells.tidy(text)})"
+        missing = (
+            f"{cells.tidy(text)} = ''" if self._is(column, ("VARCHAR",)) else cells.is_missing(text)
+        )
+        return self._fetch(f"CASE WHEN {missing} THEN {cells.MISSING} ELSE {code} END", sort=True)
+
+    def _plain(self, column: int) -> str:
+        if self._is(column, _NUMERIC):
+            return f"coalesce(c{column}::DOUBLE, {cells.MISSING})"
+        return cells.plain_number(_text(column))
+
+    def _decimal_mark(self, columns: Sequence[int]) -> str:
+        """The mark under which fewer cells are unreadable, if that settles it."""
+        commas = {i: self._fetch(f"contains({cells.tidy(_text(i))}, ',')") for i in columns}
+        n_commas = sum(int(found.sum()) for found in commas.values())
+        if not n_commas:
+            return "."
+
+        def count(condition: Callable[[str], str]) -> int:
+            return sum(int(self._fetch(condition(_text(i))).sum()) for i in columns)
+
+        bad_as_point = count(lambda cell: f"isinf({cells.number(cell, '.')})")
+        bad_as_comma = count(lambda cell: f"isinf({cells.number(cell, ',')})")
+        if bad_as_point < bad_as_comma:
+            return "."
+        # One stray comma must not turn a column of 18.844 and the like into thousands.
+        points = count(lambda cell: f"contains({cells.tidy(cell)}, '.')")
+        if bad_as_comma < bad_as_point and n_commas >= points:
+            return ","
+        column = next(i for i in columns if commas[i].any())
+        raise ValueError(
+            f"{self._quote(column, int(commas[column].argmax()))} may have a decimal comma or a "
+            "thousands comma; state the decimal mark, ',' or '.'"
+        )
+
+    def _refuse_unreadable(self, column: int, values: Floats, kind: str) -> None:
+        refuse(np.isinf(values), lambda k: f"{self._quote(column, k)} is not {kind}")
+
+    def _quote(self, column: int, row: int) -> str:
+        return f"{self.where(row)}, column {self.names[column]!r}: {self.cell(column, row)!r}"
+
+    def _is(self, column: int, kinds: Sequence[str]) -> bool:
+        kind = self._kinds[column].split("(")[0]
+        return "[" not in kind and any(part in kind for part in kinds)
+
+    def _types(self, query: str, parameters: list[Any]) -> list[str]:
+        return [row[1] for row in self._db.execute(f"DESCRIBE {query}", parameters).fetchall()]
+
+    def _fetch(self, sql: str, *parameters: str, sort: bool = False) -> NDArray[Any]:
+        query = f"SELECT {sql} AS value FROM cells WHERE NOT empty" + " ORDER BY rowid" * sort
+        return np.asarray(self._db.execute(query, parameters).fetchnumpy()["value"])
+
+
+def _text(column: int) -> str:
+    return f"c{column}::VARCHAR"

@@ -5,7 +5,7 @@ from driftrl.envs.integrator import IntegrationError
 from driftrl.envs.model import ControlledDiffusion
 from driftrl.envs.scoring import regret, regret_with_error
 from driftrl.envs.suite import SUITE
-from driftrl.envs.truth import Estimate, Truth, solve_grid
+from driftrl.envs.truth import Estimate, Truth, solve_grid, solve_riccati
 
 __all__ = [
     "SUITE",
@@ -17,4 +17,5 @@ __all__ = [
     "regret",
     "regret_with_error",
     "solve_grid",
+    "solve_riccati",
 ]

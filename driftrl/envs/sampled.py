@@ -50,7 +50,11 @@ class SampledDiffusion:
         return solve(self.model, self.eta, self.beta)
 
     def advance(
-        self, x: ArrayLike, actions: ArrayLike, rng: np.random.Generator, dt: ArrayLike | None = None
+        self,
+        x: ArrayLike,
+        actions: ArrayLike,
+        rng: np.random.Generator,
+        dt: ArrayLike | None = None,
     ) -> tuple[Array, NDArray[np.bool_]]:
         """Hold each row's action for dt: eta by default, else a number or one per row.
 

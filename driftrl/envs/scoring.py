@@ -30,4 +30,6 @@ def regret_with_error(
         raise ValueError("regret is undefined here: uniformly random actions are already optimal")
     loss = problem.truth.loss(policy, runs, seed)
     ratio = loss.value / unit.value
-    return Estimate(ratio, math.hypot(loss.standard_error, ratio * unit.standard_error) / unit.value)
+    return Estimate(
+        ratio, math.hypot(loss.standard_error, ratio * unit.standard_error) / unit.value
+    )

@@ -10,14 +10,30 @@ import gymnasium as gym
 
 from driftrl.envs.env import DiffusionEnv
 from driftrl.envs.model import ControlledDiffusion
+from driftrl.envs.problems.dividends import dividends
 from driftrl.envs.problems.double_well import double_well
+from driftrl.envs.problems.follower import follower
+from driftrl.envs.problems.harvest import harvest
+from driftrl.envs.problems.linear_quadratic import linear_quadratic
+from driftrl.envs.problems.manufactured import manufactured
 from driftrl.envs.problems.ornstein_uhlenbeck import ornstein_uhlenbeck
 from driftrl.envs.problems.pendulum import pendulum
+from driftrl.envs.problems.queues import queues
+from driftrl.envs.problems.reactor import reactor
+from driftrl.envs.problems.trading import trading
 
 SUITE: dict[str, Callable[..., ControlledDiffusion]] = {
     "driftrl/OrnsteinUhlenbeck-v0": ornstein_uhlenbeck,
     "driftrl/DoubleWell-v0": double_well,
     "driftrl/Pendulum-v0": pendulum,
+    "driftrl/LinearQuadratic-v0": linear_quadratic,
+    "driftrl/Follower-v0": follower,
+    "driftrl/Dividends-v0": dividends,
+    "driftrl/Queues-v0": queues,
+    "driftrl/Harvest-v0": harvest,
+    "driftrl/Trading-v0": trading,
+    "driftrl/Reactor-v0": reactor,
+    "driftrl/Manufactured-v0": manufactured,
 }
 """Each env id, and the function that builds its model from the env's keyword arguments."""
 
@@ -39,14 +55,13 @@ make_env.metadata = DiffusionEnv.metadata  # type: ignore[attr-defined]  # gym.m
 
 
 def _arguments(problem: str, keywords: dict[str, Any]) -> dict[str, Any]:
-    settings = {name: keywords.pop(name) for name in _SETTINGS if name in keywords}
     defaults = {name: p.default for name, p in inspect.signature(SUITE[problem]).parameters.items()}
-    if unknown := sorted(keywords.keys() - defaults.keys()):
-        raise TypeError(
-            f"{problem} has no parameter {unknown[0]!r}; it takes "
-            + ", ".join([*_SETTINGS, *defaults])
-        )
-    return {"model": _model(problem, pickle.dumps(defaults | keywords)), **settings}
+    known = dict.fromkeys([*_SETTINGS, *defaults])
+    if unknown := sorted(keywords.keys() - known.keys()):
+        raise TypeError(f"{problem} has no parameter {unknown[0]!r}; it takes {', '.join(known)}")
+    parameters = {name: keywords.get(name, default) for name, default in defaults.items()}
+    settings = {name: keywords[name] for name in _SETTINGS if name in keywords}
+    return {"model": _model(problem, pickle.dumps(parameters)), **settings}
 
 
 @lru_cache(maxsize=64)

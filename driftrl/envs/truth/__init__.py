@@ -5,8 +5,18 @@ from functools import lru_cache
 from driftrl.envs.model import ControlledDiffusion
 from driftrl.envs.truth.base import Estimate, Policy, Truth
 from driftrl.envs.truth.grid import GridTruth, solve_grid
+from driftrl.envs.truth.riccati import RiccatiTruth, solve_riccati
 
-__all__ = ["Estimate", "GridTruth", "Policy", "Truth", "solve", "solve_grid"]
+__all__ = [
+    "Estimate",
+    "GridTruth",
+    "Policy",
+    "RiccatiTruth",
+    "Truth",
+    "solve",
+    "solve_grid",
+    "solve_riccati",
+]
 
 
 @lru_cache(maxsize=24)

@@ -13,13 +13,15 @@ from driftrl.envs.model import Actions
 from driftrl.envs.truth.base import Estimate, Policy, Truth, act
 
 _GROUPS = 32  # independent groups of runs, whose spread gives the standard error
-_RUNS = 2048
+_VISITS = 110_000  # states at which a policy is evaluated, by default
+
+Rate = Callable[[Array, Actions], Array]
 
 
 def discounted_mean(
     integrator: Integrator,
     policy: Policy | None,
-    rate: Callable[[Array, Actions], Array],
+    rate: Rate,
     *,
     step: float,
     beta: float,
@@ -51,7 +53,7 @@ class SimulatedTruth(Truth):
     """A truth with formulas for its value and advantage, whose losses are found by simulation.
 
     The advantage is that of the true eta. The paths that it is averaged over hold each action for
-    at least 0.02 / beta, so the cost does not grow as eta shrinks.
+    up to 0.02 / beta where eta is shorter than that, so the cost does not grow as eta shrinks.
     """
 
     @cached_property
@@ -59,12 +61,21 @@ class SimulatedTruth(Truth):
         return Integrator(self.model, self.beta)
 
     def loss(self, policy: Policy | None, runs: int | None = None, seed: int = 0) -> Estimate:
+        total, error = self.discounted_sum(policy, self.advantage, runs, seed)
+        return Estimate(abs(total), error)
+
+    def discounted_sum(
+        self, policy: Policy | None, rate: Rate, runs: int | None, seed: int
+    ) -> Estimate:
+        """The mean of sum_k gamma^k eta rate(x_k, a_k) under the policy."""
+        hold = min(0.02 / self.beta, 2 * self._integrator.max_step)
         # Holding a random action adds to the noise, so the uniform policy takes a finer step.
-        step = max(self.eta, (0.005 if policy is None else 0.02) / self.beta)
+        step, visits = (hold / 4, 4 * _VISITS) if policy is None else (hold, _VISITS)
+        step = max(step, self.eta)
         if runs is None:
-            runs = math.ceil(_RUNS * min(max(1, self.beta * step / 0.02), 25))
+            runs = math.ceil(visits * -math.expm1(-self.beta * step))
         mean, error = discounted_mean(
-            self._integrator, policy, self.advantage, step=step, beta=self.beta, runs=runs, seed=seed
+            self._integrator, policy, rate, step=step, beta=self.beta, runs=runs, seed=seed
         )
         duration = self.eta / -math.expm1(-self.beta * self.eta) if self.eta else 1 / self.beta
-        return Estimate(abs(mean) * duration, error * duration)
+        return Estimate(mean * duration, error * duration)

@@ -6,11 +6,13 @@ from driftrl.envs.model import ControlledDiffusion
 from driftrl.envs.scoring import regret, regret_with_error
 from driftrl.envs.suite import SUITE
 from driftrl.envs.truth import Estimate, Truth, solve_grid, solve_riccati
+from driftrl.envs.vector import DiffusionVectorEnv
 
 __all__ = [
     "SUITE",
     "ControlledDiffusion",
     "DiffusionEnv",
+    "DiffusionVectorEnv",
     "Estimate",
     "IntegrationError",
     "Truth",

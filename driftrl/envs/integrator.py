@@ -8,12 +8,15 @@ act on the sampled extreme of that bridge, which is exact for constant drift and
 """
 
 import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftrl.envs.checks import Array
 from driftrl.envs.model import Constant, ControlledDiffusion
+from driftrl.envs.tracing import OneRow
 
 Step = float | Array  # one length for all rows, or (n, 1)
 
@@ -32,9 +35,9 @@ class Integrator:
     """The stepper of one model. `beta` bounds the substep of a model with no pace of its own."""
 
     def __init__(self, model: ControlledDiffusion, beta: float) -> None:
-        self.model = model
-        rate, size = _pace_and_size(model, beta)
-        self.max_step = model.max_step or _STEP_TIMES_RATE / rate
+        self.model, self.beta = model, beta
+        self.rate, size = _pace_and_size(model, beta)
+        self.max_step = model.max_step or _STEP_TIMES_RATE / self.rate
         self._tolerance = _TOLERANCE * size
         self._least_tolerance = float(self._tolerance.min())
         volatility = model.volatility
@@ -70,6 +73,11 @@ class Integrator:
         self, x: Array, u: Array, h: Step, dw: Array, rng: np.random.Generator, halvings: int = 0
     ) -> Array:
         """One substep along the Brownian increments dw, ignoring walls."""
+        if len(x) == 1:
+            lengths = [[h]] if isinstance(h, float) else h.tolist()
+            row = self._one_row(x.tolist(), u.tolist(), lengths, dw.tolist())
+            if row and row.pop() <= 1:
+                return np.array([row])
         y, error = self.scheme(x, u, h, dw)
         # NaN fails these comparisons too, so they also guard against a state that is not finite.
         size = np.abs(error)
@@ -111,6 +119,22 @@ class Integrator:
         bend = ((up + down - 2 * sigma) * dw + (up - down) * (dw * dw - h) / root) / 4
         return euler + error + bend, error + 0 * bend  # a volatility of NaN must show in the error
 
+    @cached_property
+    def _one_row(self) -> OneRow:
+        """The scheme's next state, followed by its squared error in tolerances."""
+
+        def step(x: Array, u: Array, h: Array, dw: Array) -> Array:
+            y, error = self.scheme(x, u, h, dw)
+            return np.column_stack([y, ((error / self._tolerance) ** 2).sum(axis=1)])
+
+        x, u = self.model.examples(8)
+        h = np.full((len(x), 1), self.max_step / 100)
+        dw = self._increments(x.shape, h, np.random.default_rng(0))
+        return OneRow(step, (x, u, h, dw))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Integrator, (self.model, self.beta)
+
     def _inside(self, x: Array) -> Array:
         if not self._walled:
             return x
@@ -147,9 +171,7 @@ def _pace_and_size(model: ControlledDiffusion, beta: float) -> tuple[float, Arra
 
     Both follow the model's units, so the integrator's accuracy does not depend on those.
     """
-    rng = np.random.default_rng(0)
-    x = np.asarray(model.start(rng, 64), dtype=np.float64)
-    u = model.controls(model.random_actions(rng, len(x)))
+    x, u = model.examples(64)
     b, sigma = model.drift(x, u), model.volatility(x, u)
     noise, speed = np.median(np.abs(sigma), axis=0), np.median(np.abs(b), axis=0)
 

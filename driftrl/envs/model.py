@@ -38,7 +38,7 @@ class Constant:
 class ControlledDiffusion:
     """dX_i = drift_i(X, u) dt + volatility_i(X, u) dB_i, earning reward(X, u) per unit time.
 
-    Every function is vectorised: x is (n, d) and u is (n, m), both float64, and neither may be
+    Every function is pure and vectorised: x is (n, d) and u is (n, m), both float64, and neither may be
     written to. `dataclasses.replace` makes a variant of a model.
 
     Args:
@@ -124,10 +124,12 @@ class ControlledDiffusion:
             raise ValueError(f"state_names must have {x.shape[1]} entries: {self.state_names}")
         if ((x < self.walls[0]) | (x > self.walls[1])).any():
             raise ValueError("start(rng, n) draws states beyond the model's walls")
-        both = self.absorbing is not None and self.reflecting is not None
-        if both and (np.isfinite(self.absorbing) & np.isfinite(self.reflecting)).any():  # type: ignore[arg-type]
+        sides = [
+            np.isfinite(ends) for ends in (self.absorbing, self.reflecting) if ends is not None
+        ]
+        if np.any(sum(sides) > 1):
             raise ValueError("one side of a coordinate cannot both absorb and reflect")
-        u = self.controls(self.random_actions(np.random.default_rng(0), len(x)))
+        x, u = self.examples(len(x))
         for name, shape in ("drift", x.shape), ("volatility", x.shape), ("reward", (len(x),)):
             values = getattr(self, name)(x, u)
             if np.shape(values) != shape:
@@ -178,6 +180,12 @@ class ControlledDiffusion:
         low, high = self.action_range
         return rng.uniform(low, high, size=(n, len(low)))
 
+    def examples(self, n: int) -> tuple[Array, Array]:
+        """n start states and uniform controls, the same on every call."""
+        rng = np.random.default_rng(0)
+        x = np.asarray(self.start(rng, n), dtype=np.float64)
+        return x, self.controls(self.random_actions(rng, n))
+
     def controls(self, actions: ArrayLike) -> Array:
         """The (n, m) physical values of (n,) indices or of (n, m) points of the box."""
         if self.levels is not None:
@@ -221,6 +229,8 @@ def _look_up(levels: Array, actions: Actions) -> Array:
         raise ValueError(
             f"actions must be integer indices of shape (n,), got {actions.dtype} {actions.shape}"
         )
+    if len(actions) == 1 and 0 <= (index := actions.item()) < len(levels):
+        return levels[index : index + 1].copy()
     # As unsigned numbers, negative indices are too large as well.
     outside = actions.astype(np.uint64) >= len(levels)
     if np.count_nonzero(outside):

@@ -12,6 +12,8 @@ from driftrl.envs.integrator import Integrator
 from driftrl.envs.model import ControlledDiffusion
 from driftrl.envs.truth import Truth, solve
 
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 30}
+
 
 class SampledDiffusion:
     """The MDP of a model whose action is held for eta, discounted by exp(-beta eta) a step."""

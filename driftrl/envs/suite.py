@@ -21,6 +21,7 @@ from driftrl.envs.problems.pendulum import pendulum
 from driftrl.envs.problems.queues import queues
 from driftrl.envs.problems.reactor import reactor
 from driftrl.envs.problems.trading import trading
+from driftrl.envs.vector import DiffusionVectorEnv
 
 SUITE: dict[str, Callable[..., ControlledDiffusion]] = {
     "driftrl/OrnsteinUhlenbeck-v0": ornstein_uhlenbeck,
@@ -43,7 +44,12 @@ _SETTINGS = ("eta", "beta", "horizon", "render_mode")
 def register_suite() -> None:
     """Register every problem with Gymnasium. `import driftrl` does this."""
     for env_id in (name for name in SUITE if name not in gym.registry):
-        gym.register(env_id, entry_point=f"{__name__}:make_env", kwargs={"problem": env_id})
+        gym.register(
+            env_id,
+            entry_point=f"{__name__}:make_env",
+            vector_entry_point=f"{__name__}:make_vector_env",
+            kwargs={"problem": env_id},
+        )
 
 
 def make_env(problem: str, **keywords: Any) -> DiffusionEnv:
@@ -52,6 +58,11 @@ def make_env(problem: str, **keywords: Any) -> DiffusionEnv:
 
 
 make_env.metadata = DiffusionEnv.metadata  # type: ignore[attr-defined]  # gym.make reads it
+
+
+def make_vector_env(problem: str, num_envs: int = 1, **keywords: Any) -> DiffusionVectorEnv:
+    """The entry point of `gym.make_vec`."""
+    return DiffusionVectorEnv(num_envs=num_envs, **_arguments(problem, keywords))
 
 
 def _arguments(problem: str, keywords: dict[str, Any]) -> dict[str, Any]:

@@ -65,6 +65,7 @@ class ParallelTruth(SimulatedTruth):
         return np.asarray(np.ravel_multi_index(tuple(each.T), self._digits))
 
     def _advantage(self, x: Array, actions: Actions) -> Array:
+        each: Actions
         if self.model.levels is None:
             each = actions.reshape(-1, 1)
         else:

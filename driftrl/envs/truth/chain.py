@@ -67,7 +67,7 @@ class Chain:
 
         if self.eta == 0:
             return guess(rewards)
-        operator = LinearOperator(mixed.shape, rewards_of_guess, dtype=np.float64)  # type: ignore[attr-defined]
+        operator = LinearOperator(self._identity.shape, rewards_of_guess, dtype=np.float64)
         solution, failed = gmres(operator, rewards, rtol=tolerance, restart=60, maxiter=5)
         if failed:
             raise ArithmeticError(

@@ -44,9 +44,9 @@ def extent(model: ControlledDiffusion, beta: float) -> Array:
     """(2, d): the model's domain, or else a box around the paths of constant actions."""
     box = model.domain
     if box is None:
-        rng, integrator = np.random.default_rng(0), Integrator(model, beta)
-        x = np.asarray(model.start(rng, 1024), dtype=np.float64)
-        u, visited = model.controls(model.random_actions(rng, len(x))), [x]
+        rng, integrator = np.random.default_rng(1), Integrator(model, beta)
+        x, u = model.examples(1024)
+        visited = [x]
         for _ in range(16):
             visited.append(integrator.advance(visited[-1], u, 0.25 / beta, rng)[0])
         box = np.quantile(np.concatenate(visited), [0.001, 0.999], axis=0)
@@ -65,9 +65,8 @@ class GridTruth(Truth):
         super().__init__(model, eta, beta)
         self.mesh = Mesh(model, axes)
         self._choices = _choices(model)
-        pieces = max(8 if model.dim == 1 else 1, math.ceil(10 * self.eta * self.beta))
-        if self.eta:
-            pieces = max(pieces, math.ceil(self.eta / (10 * Integrator(model, beta).max_step)))
+        pieces = math.ceil(3 * self.eta * Integrator(model, self.beta).rate)
+        pieces += 7 if model.dim == 1 else 0  # cheap there, and sharper at kinks and walls
         self._chain = Chain(self.mesh, self._choices.controls, self.eta, self.beta, pieces)
         v = self._iterate()
         self._values = self.mesh.spline(v)

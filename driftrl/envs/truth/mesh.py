@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.interpolate import NdBSpline, make_interp_spline
 
@@ -92,7 +93,7 @@ class Mesh:
         return np.stack([tensor(corner) for corner in itertools.product(*sides)])
 
 
-def _stencils(axis: Array, mirrors: Array) -> list[sparse.csr_array]:
+def _stencils(axis: Array, mirrors: NDArray[np.bool_]) -> list[sparse.csr_array]:
     """First derivatives leaning forward and backward, and the second derivative, on one axis."""
     n = len(axis)
     inner, first, last = np.arange(1, n - 1), np.array([0]), np.array([n - 1])
@@ -113,7 +114,7 @@ def _stencils(axis: Array, mirrors: Array) -> list[sparse.csr_array]:
 
 
 def _derivative(
-    axis: Array, rows: np.ndarray, offsets: tuple[int, ...], order: int = 1
+    axis: Array, rows: NDArray[np.intp], offsets: tuple[int, ...], order: int = 1
 ) -> sparse.csr_array:
     """On the given rows, the derivative of the polynomial through the nodes at those offsets."""
     columns = rows[:, None] + offsets

@@ -1,0 +1,152 @@
+"""How q depends on the action: q(x, a) = h(x) . terms(a), up to a function of x alone."""
+
+import math
+from itertools import combinations
+
+import torch
+from torch import Tensor, nn
+
+from driftrl.agents import maximisers
+
+
+class Actions(nn.Module):
+    """Terms with mean zero under uniform actions, and the maximiser of their combinations.
+
+    `groups` cuts the terms by order. The coefficients of the first `varying` terms depend on the
+    state, and the others are constants. A `support` says what may be chosen at each state.
+    """
+
+    groups: list[slice]
+    varying: int
+
+    @property
+    def n_terms(self) -> int:
+        return self.groups[-1].stop  # type: ignore[no-any-return]
+
+    def encode(self, actions: Tensor) -> Tensor:
+        """From the user's actions to standardised ones."""
+        return actions
+
+    def decode(self, actions: Tensor) -> Tensor:
+        return actions
+
+    def terms(self, actions: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def best(self, h: Tensor, support: Tensor) -> Tensor:
+        """The supported action that maximises h . terms(a), for each row of h."""
+        raise NotImplementedError
+
+    def probes(self) -> Tensor | None:
+        """Actions whose values fix all the coefficients, where a few suffice."""
+        return None
+
+    def admissible(self, constants: Tensor) -> Tensor:
+        """The nearest coefficients of the state-free terms that `best` can maximise."""
+        return constants
+
+
+class FiniteActions(Actions):
+    """k actions as k - 1 orthonormal contrasts. The support is a mask (n, k)."""
+
+    contrasts: Tensor
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        order = torch.arange(1, count, dtype=torch.float64)
+        helmert = torch.ones(count, count - 1, dtype=torch.float64).triu()
+        helmert[1:] -= torch.diag(order)
+        self.register_buffer("contrasts", helmert * (count / (order * (order + 1))).sqrt())
+        self.groups, self.varying = [slice(0, count - 1)], count - 1
+
+    def terms(self, actions: Tensor) -> Tensor:
+        return self.contrasts[actions]
+
+    def best(self, h: Tensor, support: Tensor) -> Tensor:
+        return (h @ self.contrasts.T).masked_fill(~support, -1e30).argmax(1)
+
+    def probes(self) -> Tensor:
+        return torch.arange(len(self.contrasts), device=self.contrasts.device)
+
+
+class BoxActions(Actions):
+    """A box, mapped to [-1, 1]^m. The support is (n, 2, m): the lowest and the highest action.
+
+    One action enters by Legendre polynomials up to `degree`. Several enter by a quadratic form,
+    which above two actions is concave and the same at every state.
+    """
+
+    bounds: Tensor
+    pairs: Tensor
+
+    def __init__(self, bounds: Tensor, degree: int = 2) -> None:
+        super().__init__()
+        self.size = m = bounds.shape[1]
+        self.degree = degree if m == 1 else 2
+        pairs = [(i, i) for i in range(m)] + list(combinations(range(m), 2))
+        self.register_buffer("bounds", bounds)
+        self.register_buffer("pairs", torch.tensor(pairs).T.contiguous())
+        total = self.degree if m == 1 else m + len(pairs)
+        cuts = (slice(0, m), slice(m, 2 * m), slice(2 * m, total))
+        self.groups = [cut for cut in cuts if cut.stop > cut.start]
+        self.varying = total if m <= 2 else m
+
+    def encode(self, actions: Tensor) -> Tensor:
+        low, high = self.bounds[0], self.bounds[1]
+        return (2 * actions - low - high) / torch.where(high > low, high - low, 1.0)
+
+    def decode(self, actions: Tensor) -> Tensor:
+        low, high = self.bounds[0], self.bounds[1]
+        return torch.minimum(low + (actions + 1) / 2 * (high - low), high).float()
+
+    def terms(self, actions: Tensor) -> Tensor:
+        if self.degree == 4:
+            square = actions * actions
+            higher = [actions * (square - 3 / 5), square * (square - 6 / 7) + 3 / 35]
+            return torch.cat([actions, square - 1 / 3, *higher], dim=1)
+        first, second = self.pairs
+        products = actions[:, first] * actions[:, second]
+        return torch.cat([actions, products - (first == second).to(actions.dtype) / 3], dim=1)
+
+    def mean_terms(self, mean: Tensor, cov: Tensor) -> Tensor:
+        """The mean of the terms under a law with these moments (n, m) and (n or 1, m, m).
+
+        The third and fourth degrees need more than two moments, and are left at zero.
+        """
+        quadratic = self.terms(mean)[:, self.size : self.size + self.pairs.shape[1]]
+        quadratic = quadratic + cov[:, self.pairs[0], self.pairs[1]]
+        return nn.functional.pad(torch.cat([mean, quadratic], dim=1), (0, self.degree - 2))
+
+    def best(self, h: Tensor, support: Tensor) -> Tensor:
+        low, high = support[:, 0], support[:, 1]
+        if self.degree == 4:
+            linear, square, cubic, quartic = h[:, :1], h[:, 1:2], h[:, 2:3], h[:, 3:]
+            powers = (linear - 3 / 5 * cubic, square - 6 / 7 * quartic, cubic, quartic)
+            return maximisers.quartic(*powers, low, high)
+        if self.size == 1:
+            return maximisers.parabola(h[:, :1], h[:, 1:], low, high)
+        if self.size == 2:
+            return maximisers.plane_quadratic(h, low, high)
+        form = self._form(h[:1, self.size :].sum(0))
+        return maximisers.concave(h[:, : self.size], form, low, high)
+
+    def probes(self) -> Tensor | None:
+        if self.size > 2:
+            return None
+        count = self.degree + 1
+        nodes = torch.cos((self.bounds.new_tensor(range(count)) + 0.5) * math.pi / count)
+        return torch.cartesian_prod(*[nodes] * self.size).reshape(-1, self.size)
+
+    def admissible(self, constants: Tensor) -> Tensor:
+        if self.size <= 2:
+            return constants
+        values, vectors = torch.linalg.eigh(self._form(constants))
+        form = (vectors * values.clamp_max(0.0)) @ vectors.T
+        first, second = self.pairs
+        return form[first, second] * torch.where(first == second, 1, 2)  # type: ignore[no-any-return]
+
+    def _form(self, constants: Tensor) -> Tensor:
+        """The symmetric H with a'Ha = sum of the constants times their products of actions."""
+        eye = torch.eye(self.size, dtype=constants.dtype, device=constants.device)
+        upper = eye[self.pairs[0]].T @ (constants[:, None] * eye[self.pairs[1]])
+        return (upper + upper.T) / 2

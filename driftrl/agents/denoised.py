@@ -1,0 +1,76 @@
+"""Variance-reduced moments: each transition is replaced by its mean under the fitted dynamics."""
+
+import os
+import torch
+from torch import Tensor
+
+from driftrl.agents.features import Basis, sobolev_gram
+from driftrl.agents.generator import LocalModel, generator_of
+from driftrl.agents.solver import System
+
+UPWIND = float(os.environ.get("UPWIND", 0.2))  # horizons
+RIDGE = float(os.environ.get("RIDGE", 1e-7))
+QRIDGE = float(os.environ.get("QRIDGE", 1e-7))
+ABSORPTION_PENALTY = 30.0
+
+
+class DenoisedMoments:
+    """With delta(x, a) = r(x, a) + L v(x, a), where v is v* and L the fitted generator:
+
+    q step: least squares of delta's dependence on the action, on the features.
+    v step: the residual is mean((phi - tau L phi) delta) under the greedy action. The second term
+    tilts the test functions upwind, which keeps the equation stable where the greedy policy leaves
+    the logged states. A penalty holds v to 0 at absorbed states.
+
+    The first `held_out` share of every ten states is left out, for `misfit` to judge.
+    """
+
+    def __init__(self, model: LocalModel, basis: Basis, held_out: bool = False) -> None:
+        data = model.batch.data
+        assert data.behaviour is not None
+        self.model, self.actions = model, data.actions
+        self.phi: Tensor = basis(model.z)
+        self.support = data.behaviour.support(model.z)
+        self.generator = generator_of(model, basis, self.phi)
+        n, dim = model.z.shape
+        self.unseen = (torch.arange(n, device=model.z.device) * 200 // n % 5 == 2) & held_out
+        self.mass = (~self.unseen).to(self.phi) / (~self.unseen).sum()
+        self.ridges = torch.full_like(self.phi[0], RIDGE)
+        self.ridges[0] = 1e-12
+        few = model.z[:: max(1, dim)]
+        self.gram = sobolev_gram(basis, few, torch.full_like(few[:, 0], 1 / len(few)))
+        self.gram += torch.diag(self.ridges)
+        weighted = self.phi.T * self.mass
+        outer = weighted @ self.phi + torch.diag(self.ridges) * (QRIDGE / RIDGE)
+        self.project = torch.cholesky_solve(weighted, torch.linalg.cholesky(outer))
+        ends = basis(data.absorbing().next.z)
+        weight = (1 + ABSORPTION_PENALTY * model.gamma**10) / data.duration
+        self.penalty = torch.diag(self.ridges) + weight * ends.T @ ends
+
+    def start(self) -> tuple[Tensor, Tensor]:
+        p = self.phi.shape[1]
+        return self.phi.new_zeros(p), self.phi.new_zeros(p, self.actions.n_terms)
+
+    def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
+        effects = self.model.reward[:, 1:] + self.generator.effects(theta)
+        varying = self.actions.varying
+        weights = torch.zeros_like(weights)
+        weights[:, :varying] = self.project @ effects[:, :varying]
+        weights[0, varying:] = self.actions.admissible(self.mass @ effects[:, varying:])
+        return weights
+
+    def system(self, theta: Tensor, weights: Tensor) -> System:
+        delta, change = self._delta(theta, weights)
+        tests = torch.add(self.phi, change, alpha=-UPWIND).mul_(self.mass[:, None]).T
+        return System(tests @ delta - self.penalty @ theta, self.gram, tests @ change - self.penalty)
+
+    def misfit(self, theta: Tensor, weights: Tensor) -> float:
+        """The mean squared Bellman residual at the states that were left out."""
+        delta = self._delta(theta, weights)[0]
+        return float(delta[self.unseen].square().mean() + theta @ self.penalty @ theta)
+
+    def _delta(self, theta: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        terms = self.actions.terms(self.actions.best(self.phi @ weights, self.support))
+        change = self.generator.under(terms)
+        reward = self.model.reward
+        return reward[:, 0] + (reward[:, 1:] * terms).sum(1) + change @ theta, change

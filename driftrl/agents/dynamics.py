@@ -1,0 +1,249 @@
+"""Regressions for the reward, and for the mean and the covariance of one step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from driftrl.agents.features import AxisBumps, Basis, Bumps, Polynomial, spread_out
+from driftrl.agents.regression import Design, evidence_ridge
+from driftrl.agents.transitions import Batch, Transitions, correlation
+
+Column = Callable[[Batch], Tensor]
+
+MAX_EFFECT_FEATURES = 700
+
+
+@dataclass(frozen=True)
+class Field:
+    """A function of state and action: basis(z) . weights . (1, terms(a))."""
+
+    basis: Basis
+    weights: Tensor  # (features, 1 + terms, outputs)
+
+    def coefficients(self, z: Tensor) -> Tensor:
+        """(n, 1 + terms, outputs)."""
+        return torch.tensordot(self.basis(z), self.weights, dims=1)  # type: ignore[no-any-return]
+
+    def __call__(self, z: Tensor, terms: Tensor) -> Tensor:
+        return combine(self.coefficients(z), terms)
+
+
+def combine(coefficients: Tensor, terms: Tensor) -> Tensor:
+    """(1, terms) . coefficients in each row. Terms that have no coefficient have no effect."""
+    effects = coefficients[:, 1:]
+    return coefficients[:, 0] + (terms[:, None, : effects.shape[1]] @ effects)[:, 0]
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """z' has mean z + eta drift and covariance eta S correlation S, where S^2 = diag(variance)."""
+
+    reward: Field
+    drift: Field
+    variance: Field
+    correlation: Tensor
+    least_variance: Tensor
+    reward_misfit: float  # the share of the reward's residual that is signal rather than noise
+
+
+class Layers(nn.Module):
+    """Boundary layers: within a step's reach of a wall, the wall bends the step's moments."""
+
+    def __init__(self, axes: Tensor, walls: Tensor, slopes: Tensor) -> None:
+        super().__init__()
+        self.axes, self.walls, self.slopes = axes, walls, slopes
+
+    def forward(self, z: Tensor) -> Tensor:
+        reach = ((z[:, self.axes] - self.walls) * self.slopes).clamp(0.0, 8.0)
+        crossing = torch.special.ndtr(-reach)
+        push = torch.exp(-reach * reach / 2) * 0.3989423 - reach * crossing
+        return torch.cat([crossing, push, reach * push], dim=1)
+
+    @classmethod
+    def find(cls, batch: Batch) -> list[nn.Module]:
+        """A free path only grazes its extremes, so an extreme where rows crowd is a wall."""
+        step = (batch.next.z - batch.z).square().mean(0).sqrt().repeat(2)
+        sides = torch.cat([batch.z, -batch.z], dim=1)
+        walls = sides.amin(0)
+        found = (((sides - walls) < step / 2).sum(0) >= 30).nonzero()[:, 0]
+        dim = batch.z.shape[1]
+        sign = torch.where(found < dim, 1.0, -1.0)
+        return [cls(found % dim, sign * walls[found], sign / step[found])] if len(found) else []
+
+
+class Regressions:
+    """Regressions on f(z) + terms(a) . g(z), over a dictionary of blocks at several scales.
+
+    The marginal likelihood switches off the blocks that a target does not need. Gram matrices are
+    taken over a sample of the log.
+    """
+
+    def __init__(self, data: Transitions, extra: Sequence[nn.Module] = ()) -> None:
+        self.data, self.batch = data, data.sample(20_000)
+        z, generator = self.batch.z, data.generator()
+        dim = z.shape[1]
+        linear, square, *cubic = Polynomial(3 if dim <= 3 else 2).create(z, generator)
+        sizes = {1: (8, 16, 32), 2: (16, 45, 110), 3: (25, 75, 150)}.get(dim, (100,))
+        centres = spread_out(z, sizes[-1], generator)
+        coarse, *finer = (
+            Bumps(centres[:size], width * dim**0.5)
+            for size, width in zip(sizes, (1.0, 0.5, 0.25), strict=False)
+        )
+        axes = [AxisBumps(z, count) for count in (7, 16)[: (dim > 1) + (1 < dim <= 6)]]
+        in_effects = [linear, *Layers.find(self.batch), *extra, coarse, *finer[:1], *axes[:1]]
+        self.basis = Basis([*in_effects, square, *cubic, *finer[1:], *axes[1:]], z)
+        self.cuts = self.basis.slices(z)
+        budget = MAX_EFFECT_FEATURES // data.actions.varying
+        effects = self.cuts[1 : 1 + len(in_effects)]
+        self.effect_cuts = self.cuts[:1] + [cut for cut in effects if cut.stop <= budget]
+
+    def design(self, n_terms: int) -> Design:
+        actions = self.data.actions
+        blocks = [(slice(0, 1), cut) for cut in self.cuts]
+        for group in actions.groups:
+            if group.stop <= n_terms:
+                cuts = self.effect_cuts if group.start < actions.varying else self.cuts[:1]
+                blocks += [(slice(group.start + 1, group.stop + 1), cut) for cut in cuts]
+        return Design(blocks)
+
+    def matrix(self, design: Design, batch: Batch, increments: bool) -> Tensor:
+        z, terms = (batch.anchor.z, batch.clean_terms) if increments else (batch.z, batch.terms)
+        return design.matrix(self.basis(z), nn.functional.pad(terms, (1, 0), value=1.0))
+
+    @cached_property
+    def _step_matrix(self) -> Tensor:
+        return self.matrix(self.design(self.data.actions.varying), self.batch, True)
+
+    def fit(
+        self,
+        target: Column,
+        weight: Column,
+        *,
+        increments: bool = True,
+        whole: bool = True,
+        spared: Tensor | None = None,
+    ) -> Field:
+        """Weighted regression of `target` (n, outputs).
+
+        With `whole`, outputs that are mostly noise go on to use every row of the log. `spared` is
+        the share of each output's residual variance that cancels from one row to the next.
+        """
+        actions, batch = self.data.actions, self.batch
+        n_terms = actions.varying if increments else actions.n_terms
+        design = self.design(n_terms)
+        matrix = self._step_matrix if increments else self.matrix(design, batch, False)
+        w, y = weight(batch)[:, None], target(batch)
+        unit = w.mean()
+        level = (w * y).mean(0) / unit
+        weighted, y = matrix * (w / unit), y - level
+        gram, cross = weighted.T @ matrix, weighted.T @ y
+        energy = (w / unit * y * y).sum(0)
+        damping = torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
+        weights = torch.linalg.solve(gram + damping, cross)
+        noisy = energy - (weights * cross).sum(0) > 0.5 * energy
+        moments = [(gram, cross, energy, len(batch))] * 2
+        if whole and noisy.any() and len(self.data) > len(batch):
+            # One pass gives the whole log's gradient at the sample's fit. The sample's Gram matrix
+            # serves as the curvature, damped where the sample may have missed rows.
+            gradient, misfit = torch.zeros_like(cross), torch.zeros_like(energy)
+            for chunk in self.data.chunks():
+                rows = self.matrix(design, chunk, increments)
+                residual = target(chunk) - level - rows @ weights
+                scaled = residual * (weight(chunk) / unit)[:, None]
+                gradient += rows.T @ scaled
+                misfit += (scaled * residual).sum(0)
+            curvature = (gram + 0.3 * damping) * (len(self.data) / len(batch))
+            cross = curvature @ weights + gradient
+            energy = misfit + (weights * (cross + gradient)).sum(0)
+            moments[1] = (curvature, cross, energy, len(self.data))
+        dim = len(noisy)
+        sets = torch.eye(dim, dtype=torch.bool).to(noisy) if dim <= 3 else [noisy, ~noisy]
+        for outputs in filter(torch.any, sets):
+            gram, cross, energy, count = moments[bool(noisy[outputs].all())]
+            kept = 1.0 if spared is None else 1 - float(spared[outputs].mean())
+            weights[:, outputs] = evidence_ridge(
+                gram, cross[:, outputs], energy[outputs], count / kept, design.sizes
+            ).weights
+        weights[0] += level
+        return Field(self.basis, design.dense(weights, self.cuts[-1].stop, 1 + n_terms))
+
+
+def fit_dynamics(data: Transitions, extra: Sequence[nn.Module] = ()) -> Dynamics:
+    """Regress reward, drift and noise. `extra` blocks of features join the dictionary."""
+    regressions = Regressions(data, extra)
+    first, second = data.consecutive(20_000) if data.lagged else (regressions.batch,) * 2
+    reward = regressions.fit(lambda b: b.reward[:, None], lambda b: b.dt, increments=False)
+    drift = regressions.fit(lambda b: b.velocity, lambda b: b.dt, spared=_cancelling(data))
+
+    def shocks(batch: Batch) -> Tensor:
+        return (batch.velocity - drift(batch.anchor.z, batch.clean_terms)) * batch.dt.sqrt()[:, None]
+
+    if data.lagged:
+        # Sensor errors cancel between neighbouring increments, and the diffusion does not.
+        here = shocks(first)
+        echo = here.T @ (shocks(second) * (second.dt / first.dt).sqrt()[:, None])
+        covariance = (here.T @ here + echo + echo.T) / len(first)
+    else:
+        here = shocks(first)
+        covariance = here.T @ here / len(first)
+    values, vectors = torch.linalg.eigh(covariance)
+    covariance = (vectors * values.clamp_min(1e-12)) @ vectors.T
+    mean = covariance.diagonal()
+    variance = _fit_variance(regressions, shocks, mean)
+    fitted = variance(first.z, first.terms).clamp_min(0.1 * mean)
+    if len(mean) <= 3:
+        uneven = fitted.quantile(0.9, dim=0) > 3 * fitted.quantile(0.1, dim=0)
+        for axis in uneven.nonzero()[:, 0].tolist():
+            drift.weights[:, :, axis] = _refit_drift(regressions, variance, mean, axis)
+    return Dynamics(
+        reward=reward,
+        drift=drift,
+        variance=variance,
+        correlation=covariance / torch.outer(mean, mean).sqrt(),
+        least_variance=0.01 * mean,
+        reward_misfit=_misfit(data, reward),
+    )
+
+
+def _cancelling(data: Transitions) -> Tensor | None:
+    """The share of the increments' variance that is sensor error and cancels within held actions."""
+    if not data.lagged:
+        return None
+    first, second = data.consecutive(20_000)
+    echo = correlation(first.next.z - first.z, second.next.z - second.z)
+    return (-2 * echo * data.persistence).clamp(0.0, 0.95)
+
+
+def _fit_variance(regressions: Regressions, shocks: Column, mean: Tensor) -> Field:
+    """Squared shocks, capped so that heavy tails do not pass for structure, at the given mean."""
+    batch = regressions.batch
+    squares = shocks(batch).square()
+    cap = squares.quantile(0.998, dim=0)
+    level = torch.minimum(squares, cap).mean(0)
+    # With sensor noise, its share of the squares is a constant to take off.
+    gain = torch.ones_like(mean) if batch.data.lagged else mean / level.clamp_min(1e-200)
+    return regressions.fit(
+        lambda _: mean + gain * (torch.minimum(squares, cap) - level),
+        lambda b: torch.ones_like(b.dt),
+        whole=False,
+    )
+
+
+def _refit_drift(regressions: Regressions, variance: Field, mean: Tensor, axis: int) -> Tensor:
+    """One coordinate's drift again, trusting each row in proportion to its precision."""
+
+    def precision(batch: Batch) -> Tensor:
+        fitted = variance(batch.anchor.z, batch.terms)[:, axis]
+        return batch.dt / fitted.clamp_min(0.1 * mean[axis])
+
+    return regressions.fit(lambda b: b.velocity[:, axis, None], precision).weights[:, :, 0]
+
+
+def _misfit(data: Transitions, reward: Field) -> float:
+    """What a regression misses changes slowly, and noise does not: the lag-1 correlation."""
+    pair = data.consecutive(10_000)
+    residuals = [batch.reward[:, None] - reward(batch.z, batch.terms) for batch in pair]
+    return float(correlation(*residuals).clamp(0.0, 1.0))

@@ -1,0 +1,40 @@
+"""The greedy policy as a file that runs without driftrl."""
+
+import copy
+import logging
+import os
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+
+from driftrl.agents.solution import Solution
+from driftrl.files import atomic_path
+
+
+def export_policy(solution: Solution, path: str | os.PathLike[str]) -> None:
+    """Write TorchScript (.pt) or ONNX (.onnx) from float64 `states` (n, d) to `actions`."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".pt", ".onnx"):
+        raise ValueError(f"cannot export a policy to {path}: the name must end in .pt or .onnx")
+    if suffix == ".onnx" and not (find_spec("onnx") and find_spec("onnxscript")):
+        raise ImportError("ONNX export needs the onnx extra: pip install '.[onnx]'")
+    policy = copy.deepcopy(solution).cpu().eval().requires_grad_(False)
+    example = policy.units.centre.repeat(3, 1)
+    with atomic_path(path) as draft, warnings.catch_warnings():
+        warnings.simplefilter("ignore", (DeprecationWarning, FutureWarning))  # type: ignore[arg-type]
+        if suffix == ".pt":
+            torch.jit.trace(policy, example).save(draft)  # type: ignore[no-untyped-call]
+            return
+        logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
+        torch.onnx.export(
+            policy,
+            (example,),
+            draft,
+            input_names=["states"],
+            output_names=["actions"],
+            dynamic_shapes=({0: torch.export.Dim("n")},),
+            external_data=False,
+            verbose=False,
+        )

@@ -1,0 +1,138 @@
+"""The fitted model's one-step generator, L f(z, a) = (gamma E[f(z') | z, a] - f(z)) / eta.
+
+Expectations are by Gaussian cubature over a whole step, so nothing assumes that eta is small.
+"""
+
+import math
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from driftrl.agents.dynamics import Dynamics, combine
+from driftrl.agents.transitions import Batch
+
+MAX_EVALUATIONS = 150  # of the features, at each state, to tabulate the generator
+
+
+class LocalModel:
+    """The fitted dynamics at the states of a batch."""
+
+    def __init__(self, dynamics: Dynamics, batch: Batch) -> None:
+        self.dynamics, self.batch = dynamics, batch
+        self.z, self.eta, self.actions = batch.z, batch.data.eta, batch.data.actions
+        self.gamma = math.exp(-self.eta)
+        self.drift = dynamics.drift.coefficients(self.z)
+        self.variance = dynamics.variance.coefficients(self.z)
+        reward = dynamics.reward.coefficients(self.z)
+        missed = batch.reward[:, None] - combine(reward, batch.terms)
+        reward[:, 0] += dynamics.reward_misfit * missed
+        self.reward = reward[:, :, 0]
+        self.idle = self.z.new_zeros(len(self.z), self.actions.n_terms)
+
+    def mean(self, terms: Tensor) -> Tensor:
+        return self.z + self.eta * combine(self.drift, terms)
+
+    def spread(self, terms: Tensor) -> Tensor:
+        variance = combine(self.variance, terms).clamp_min(self.dynamics.least_variance)
+        return (self.eta * variance).sqrt()
+
+    @cached_property
+    def cubature(self) -> tuple[Tensor, Tensor]:
+        """Nodes (j, d) and masses (j,) for a normal shock with the fitted correlation."""
+        dim = self.z.shape[1]
+        if dim <= 3 and self.spread(self.idle).mean(0).max() > 0.2:
+            points, masses = np.polynomial.hermite_e.hermegauss({1: 11, 2: 4, 3: 3}[dim])
+            grid = np.indices([len(points)] * dim).reshape(dim, -1).T
+            nodes, mass = self.z.new_tensor(points[grid]), self.z.new_tensor(masses[grid].prod(1))
+        else:
+            eye = torch.eye(dim).to(self.z)
+            nodes, mass = math.sqrt(dim) * torch.cat([eye, -eye]), self.z.new_ones(2 * dim)
+        values, vectors = torch.linalg.eigh(self.dynamics.correlation)
+        return nodes @ (vectors * values.clamp_min(0.0).sqrt()) @ vectors.T, mass / mass.sum()
+
+    def generate(self, function: nn.Module, values: Tensor, terms: Tensor) -> Tensor:
+        """L of each column of `function`, given its `values` at the states."""
+        mean, spread = self.mean(terms), self.spread(terms)
+        result = values / -self.eta
+        nodes, masses = self.cubature
+        for rows in (slice(i, i + 512) for i in range(0, len(mean), 512)):  # stays in the cache
+            for node, mass in zip(nodes, masses.tolist(), strict=True):
+                after = function(torch.addcmul(mean[rows], spread[rows], node))
+                result[rows].add_(after, alpha=self.gamma * mass / self.eta)
+        return result
+
+
+class Generator(Protocol):
+    """L applied to the features phi."""
+
+    def effects(self, theta: Tensor) -> Tensor:
+        """The coefficient of each action term in L (phi . theta): (n, terms)."""
+
+    def under(self, terms: Tensor) -> Tensor:
+        """L phi under one action at each state: (n, features)."""
+
+
+class Tabulated:
+    """L phi at a few probe actions, interpolated between them."""
+
+    def __init__(self, model: LocalModel, basis: nn.Module, phi: Tensor, probes: Tensor) -> None:
+        terms = model.actions.terms(probes)
+        tables = [model.generate(basis, phi, row.expand(len(phi), -1)) for row in terms]
+        interpolate = torch.linalg.pinv(nn.functional.pad(terms, (1, 0), value=1.0))
+        self.table: Tensor = torch.tensordot(interpolate, torch.stack(tables), dims=1)
+
+    def effects(self, theta: Tensor) -> Tensor:
+        return (self.table[1:] @ theta).T
+
+    def under(self, terms: Tensor) -> Tensor:
+        result = self.table[0].clone()
+        for table, term in zip(self.table[1:], terms.T, strict=True):
+            result.addcmul_(table, term[:, None])
+        return result
+
+
+class Linearised:
+    """For many actions: they shift the step's mean, and leave its noise alone.
+
+    The shift acts through grad v, and through a curvature that is the same at every state.
+    """
+
+    def __init__(self, model: LocalModel, basis: nn.Module, phi: Tensor) -> None:
+        self.model, self.basis = model, basis
+        self.middle = model.mean(model.idle)
+        self.gain = model.gamma / model.eta
+        at_middle: Tensor = basis(self.middle)
+        self.rest = model.generate(basis, phi, model.idle) - self.gain * at_middle
+        self.curvature = phi.new_zeros(0, phi.shape[1])
+        if model.actions.varying < model.actions.n_terms:
+            shape = len(phi), model.actions.varying
+            draws = torch.rand(shape, generator=model.batch.data.generator()).to(phi)
+            terms = model.actions.terms(2 * draws - 1)
+            even = (basis(model.mean(terms)) + basis(model.mean(-terms))) / 2 - at_middle
+            products = terms[:, model.actions.varying :]
+            self.curvature = torch.linalg.pinv(products.T @ products) @ (products.T @ even) * self.gain
+
+    def effects(self, theta: Tensor) -> Tensor:
+        shifts = self.model.drift[:, 1:]
+        linear = self.model.gamma * (shifts @ gradient(self.basis, theta, self.middle)[:, :, None])
+        return torch.cat([linear[:, :, 0], (self.curvature @ theta).expand(len(linear), -1)], dim=1)
+
+    def under(self, terms: Tensor) -> Tensor:
+        return torch.add(self.rest, self.basis(self.model.mean(terms)), alpha=self.gain)
+
+
+def gradient(basis: nn.Module, theta: Tensor, z: Tensor) -> Tensor:
+    """grad (phi . theta) at each state."""
+    with torch.enable_grad():  # type: ignore[no-untyped-call]
+        z = z.detach().requires_grad_()
+        return torch.autograd.grad((basis(z) @ theta).sum(), z)[0]
+
+
+def generator_of(model: LocalModel, basis: nn.Module, phi: Tensor) -> Generator:
+    probes = model.actions.probes()
+    if probes is None or len(probes) > 16 or len(probes) * len(model.cubature[1]) > MAX_EVALUATIONS:
+        return Linearised(model, basis, phi)
+    return Tabulated(model, basis, phi, probes)

@@ -1,0 +1,90 @@
+"""Reading a log's quirks off the log: its behaviour policy, held actions and sensor noise."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from gymnasium.spaces import Discrete
+from torch import Tensor
+
+from driftrl.agents.actions import Actions, BoxActions, FiniteActions
+from driftrl.agents.behaviour import fit_behaviour
+from driftrl.agents.features import Basis, Kernel, Polynomial
+from driftrl.agents.regression import ridge_solve
+from driftrl.agents.transitions import Batch, Transitions, Units, correlation
+from driftrl.datasets import Log
+
+MAX_STATE_DIM = 64
+MAX_ACTION_DIM = 64
+MAX_ACTIONS = 256
+
+
+def prepare(log: Log, seed: int = 0, device: str = "cpu", degree: int = 2) -> Transitions:
+    """Standardise a log and fit its behaviour policy. `degree` is that of q in a lone Box action."""
+    if log.states.shape[1] > MAX_STATE_DIM:
+        raise ValueError(f"states have {log.states.shape[1]} columns; the limit is {MAX_STATE_DIM}")
+    actions = _actions(log, degree).to(device)
+    data = Transitions(log, Units.of(log).to(device), actions, log.origins, seed)
+    if data.sample(1).logged_centre is not None and _persistence(data) > 0.1:
+        # The record is of fresh draws, and held actions follow another law given the state.
+        data = replace(data, log=replace(log, propensities=None, action_mean=None, action_cov=None))
+    data = replace(data, behaviour=fit_behaviour(data))
+    data = replace(data, persistence=_persistence(data))
+    if increment_correlation(data).min() < -max(0.03, 4 / math.sqrt(min(len(data), 20_000))):
+        data = replace(data, lagged=True, rows=data.rows[1:][np.diff(data.rows) == 1])
+    return data
+
+
+def increment_correlation(data: Transitions) -> Tensor:
+    """Per coordinate, the lag-1 correlation of the increments that state and action leave over.
+
+    It is 0 for a diffusion seen exactly, and falls towards -1/2 as sensor noise takes over.
+    """
+    first, second = data.consecutive(20_000)
+    dim = data.log.states.shape[1]
+    if len(first) < 20:
+        return data.units.centre.new_zeros(dim)
+    features = Kernel(0.4, 20 * dim) if dim <= 3 else Polynomial(1)
+    basis = Basis(features.create(first.z, data.generator()), first.z)
+
+    def regressors(batch: Batch) -> Tensor:
+        effects = batch.terms[:, : data.actions.varying]
+        return torch.cat([basis(batch.z), effects], dim=1) * batch.dt[:, None]
+
+    x, x_next = regressors(first), regressors(second)
+    y, y_next = first.next.z - first.z, second.next.z - second.z
+    weights = ridge_solve(x.T @ x, torch.full_like(x[0], 1e-3 * data.eta**2), x.T @ y)
+    return correlation(y - x @ weights, y_next - x_next @ weights)
+
+
+def _persistence(data: Transitions) -> float:
+    first, second = data.consecutive(20_000)
+    if len(first) < 20:
+        return 0.0
+    leading = data.actions.groups[0]
+    surprises = [(b.terms - b.centre)[:, leading].reshape(-1, 1) for b in (first, second)]
+    return float(correlation(*surprises).clamp(0.0, 1.0))
+
+
+def _actions(log: Log, degree: int) -> Actions:
+    space = log.action_space
+    if isinstance(space, Discrete):
+        if not 2 <= space.n <= MAX_ACTIONS:
+            raise ValueError(f"there are {space.n} actions; the agent takes 2 to {MAX_ACTIONS}")
+        return FiniteActions(int(space.n))
+    if space.shape[0] > MAX_ACTION_DIM:
+        raise ValueError(f"actions have {space.shape[0]} columns; the limit is {MAX_ACTION_DIM}")
+    taken = (log.steps > 0)[:, None]
+    actions = np.asarray(log.actions, np.float64)
+    low = actions.min(0, where=taken, initial=np.inf)
+    high = actions.max(0, where=taken, initial=-np.inf)
+    near = 0.01 * (high - low)  # the box shrinks to what was tried, unless that is nearly all of it
+    low = np.where(low - space.low <= near, space.low, low)
+    high = np.where(space.high - high <= near, space.high, high)
+    # Box actions are returned as float32, and must not round to a point outside the box.
+    box = np.stack([low, high])
+    rounded = box.astype(np.float32)
+    outside = np.stack([rounded[0] < low, rounded[1] > high])
+    box = np.where(outside, np.nextafter(rounded, rounded[::-1]), rounded)
+    return BoxActions(torch.tensor(box, dtype=torch.float64), degree)

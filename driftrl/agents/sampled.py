@@ -1,0 +1,227 @@
+"""Model-free moments: sums over the logged transitions themselves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from driftrl.agents.features import Basis, sobolev_gram
+from driftrl.agents.regression import Design, evidence_ridge, ridge_solve
+from driftrl.agents.solver import System
+from driftrl.agents.transitions import Batch, Transitions
+
+MAX_Q_FEATURES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Time averages over a log, for v = phi . theta and q = psi . w.
+
+    psi(x, a) holds products of phi(x) and centred action terms. Each average has a row for every
+    test function: phi first, then psi. `n_states` states stand in for the log in the means that
+    depend on the policy, which are smooth; a log no longer than that is used whole.
+    """
+
+    data: Transitions
+    basis: Basis
+    n_states: int
+
+    @cached_property
+    def states(self) -> Batch:
+        return self.data.sample(self.n_states)
+
+    @cached_property
+    def mass(self) -> Tensor:
+        return self.states.dt / self.states.dt.sum()
+
+    @cached_property
+    def phi(self) -> Tensor:
+        return self.basis.forward(self.states.anchor.z)
+
+    @property
+    def p(self) -> int:
+        return self.phi.shape[1]
+
+    @cached_property
+    def design(self) -> Design:
+        actions, cuts = self.data.actions, self.basis.slices(self.states.z)
+        cuts = cuts[:2] + [cut for cut in cuts[2:] if cut.stop * actions.varying <= MAX_Q_FEATURES]
+        return Design(
+            [(k, j) for k in actions.groups for j in (cuts if k.start < actions.varying else cuts[:1])]
+        )
+
+    def columns(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The test functions [phi, psi], and [(gamma phi' - phi) / eta, R]."""
+        tests = self.basis(batch.anchor.z)
+        phi = self.basis(batch.z) if self.data.lagged else tests
+        change = (batch.discount[:, None] * self.basis(batch.next.z) - phi) / batch.dt[:, None]
+        return (
+            torch.cat([tests, self.design.matrix(tests, batch.contrast)], dim=1),
+            torch.cat([change, batch.reward[:, None]], dim=1),
+        )
+
+    def total(self, batch: Batch) -> Tensor:
+        """The time integral of tests x [tests, change, R], which adds across batches."""
+
+        def part(chunk: Batch) -> Tensor:
+            tests, rest = self.columns(chunk)
+            weighted = tests.T * chunk.dt
+            return torch.cat([weighted @ tests, weighted @ rest], dim=1)
+
+        return sum(map(part, batch.chunks()), self.phi.new_zeros(()))
+
+    @cached_property
+    def _means(self) -> Tensor:
+        whole = Batch(self.data, self.data.rows)
+        return self.total(whole) / whole.dt.sum()
+
+    @property
+    def outer(self) -> Tensor:
+        """mean(tests tests')."""
+        return self._means[:, : len(self._means)]
+
+    @property
+    def change(self) -> Tensor:
+        """mean(tests (gamma phi' - phi)' / eta)."""
+        return self._means[:, len(self._means) : -1]
+
+    @property
+    def reward(self) -> Tensor:
+        """mean(tests R)."""
+        return self._means[:, -1]
+
+    @cached_property
+    def gram(self) -> Tensor:
+        return sobolev_gram(self.basis, self.states.z, self.mass)
+
+    def ridges(self, strength: float) -> tuple[Tensor, Tensor]:
+        """Ridges for theta and w that fade as the log grows, and spare the constants."""
+        for_v = torch.full_like(self.phi[0], strength / self.data.duration)
+        for_v[0] = 0.0
+        for_q = for_v[:, None].expand(-1, self.data.actions.n_terms)
+        return for_v + 1e-10, self.design.flat(for_q) + 1e-10
+
+    def dense(self, w: Tensor) -> Tensor:
+        """w as weights (features, terms) that `Actions.best` can maximise."""
+        actions = self.data.actions
+        weights = self.design.dense(w, self.p, actions.n_terms)
+        weights[0, actions.varying :] = actions.admissible(weights[0, actions.varying :])
+        return weights
+
+    def start(self) -> tuple[Tensor, Tensor]:
+        return self.phi.new_zeros(self.p), self.phi.new_zeros(self.p, self.data.actions.n_terms)
+
+
+class Greedy:
+    """The greedy action of q at fixed states."""
+
+    def __init__(self, basis: Basis, batch: Batch) -> None:
+        assert batch.data.behaviour is not None
+        self.phi: Tensor = basis(batch.z)
+        self.support = batch.data.behaviour.support(batch.z)
+        self.batch, self.actions = batch, batch.data.actions
+
+    def terms(self, weights: Tensor) -> Tensor:
+        return self.actions.terms(self.actions.best(self.phi @ weights, self.support))
+
+    def contrast(self, weights: Tensor) -> Tensor:
+        return self.terms(weights) - self.batch.centre
+
+    def value(self, weights: Tensor) -> Tensor:
+        """max_a q(x, a)."""
+        return (self.contrast(weights) * (self.phi @ weights)).sum(1)
+
+
+class PrintedMoments:
+    """Equations 12a and 12b of the paper, whose v is v_eta.
+
+    q step: least squares of R + gamma (v(x') - v(x)) / eta + gamma max q(x', .) on psi.
+    v step: the residual is mean(phi (R + (gamma v(x') - v(x)) / eta + gamma max q(x', .))).
+    """
+
+    def __init__(self, sums: Sums, ridge: float) -> None:
+        self.sums, self.start = sums, sums.start
+        self.v_ridges, q_ridges = sums.ridges(ridge)
+        p, eta = sums.p, sums.data.eta
+        self.q_factor = torch.linalg.cholesky(sums.outer[p:, p:] + torch.diag(q_ridges))
+        self.q_change = sums.change[p:] - torch.expm1(sums.mass.new_tensor(-eta)) / eta * sums.outer[p:, :p]
+        self.gram = sums.gram + torch.diag(self.v_ridges)
+        self.psi = sums.design.matrix(sums.phi, sums.states.contrast)
+        self.ahead = Greedy(sums.basis, sums.states.next)
+        self._cached: tuple[Tensor | None, Tensor] = (None, sums.mass)
+
+    def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
+        sums = self.sums
+        cross = sums.reward[sums.p :] + self.q_change @ theta + self._bonus(weights) @ self.psi
+        return sums.dense(torch.cholesky_solve(cross[:, None], self.q_factor)[:, 0])
+
+    def system(self, theta: Tensor, weights: Tensor) -> System:
+        sums, p = self.sums, self.sums.p
+        residual = sums.reward[:p] + sums.change[:p] @ theta + self._bonus(weights) @ sums.phi
+        return System(residual - self.v_ridges * theta, self.gram)
+
+    def _bonus(self, weights: Tensor) -> Tensor:
+        """gamma max q(x', .) at the states, times their mass. Both steps ask for each q."""
+        if self._cached[0] is not weights:
+            bonus = self.sums.mass * self.sums.states.discount * self.ahead.value(weights)
+            self._cached = (weights, bonus)
+        return self._cached[1]
+
+
+class SplitMoments:
+    """Sample splitting: each half step of the printed iteration takes the next set of runs."""
+
+    def __init__(self, parts: list[Sums], ridge: float) -> None:
+        self.start = parts[0].start
+        self._fresh = (PrintedMoments(part, ridge) for part in parts)
+
+    def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
+        return next(self._fresh).q_step(theta, weights)
+
+    def system(self, theta: Tensor, weights: Tensor) -> System:
+        return next(self._fresh).system(theta, weights)
+
+
+class SampledMoments:
+    """The model-free default, whose v is v*. With delta = R + (gamma v(x') - v(x)) / eta:
+
+    q step: ridge regression of delta on psi, with ridges by marginal likelihood.
+    v step: the residual is mean(phi (delta - q(x, a) + max q(x, .))).
+    """
+
+    def __init__(self, sums: Sums, ridge: float) -> None:
+        self.sums, self.start = sums, sums.start
+        self.v_ridges, self.q_ridges = sums.ridges(ridge)
+        self.gram = sums.gram + torch.diag(self.v_ridges)
+        self.greedy = Greedy(sums.basis, sums.states.anchor)
+        self._deltas = sums.columns(sums.states)[1]
+        self._tunings = 4  # the ridges settle with v, and are then held so that it can converge
+        self._response = self._solve_q()
+
+    def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
+        sums, p = self.sums, self.sums.p
+        one_theta = torch.cat([theta, theta.new_ones(1)])
+        if self._tunings and theta.any():
+            self._tunings -= 1
+            n = len(sums.data)
+            cross = sums.reward[p:] + sums.change[p:] @ theta
+            energy = sums.mass @ (self._deltas @ one_theta).square()
+            gram, sizes = n * sums.outer[p:, p:], sums.design.sizes
+            self.q_ridges = evidence_ridge(gram, n * cross[:, None], n * energy[None], n, sizes).ridges / n
+            self._response = self._solve_q()
+        return sums.dense(self._response @ one_theta)
+
+    def system(self, theta: Tensor, weights: Tensor) -> System:
+        sums, p = self.sums, self.sums.p
+        best = sums.design.matrix(sums.phi, self.greedy.contrast(weights))
+        gain = (sums.phi.T * sums.mass) @ best - sums.outer[:p, p:]
+        own = sums.change[:p] - torch.diag(self.v_ridges)
+        residual = sums.reward[:p] + own @ theta + gain @ sums.design.flat(weights)
+        return System(residual, self.gram, own + gain @ self._response[:, :-1])
+
+    def _solve_q(self) -> Tensor:
+        """The matrix that takes (theta, 1) to w."""
+        sums, p = self.sums, self.sums.p
+        cross = torch.cat([sums.change[p:], sums.reward[p:, None]], dim=1)
+        return ridge_solve(sums.outer[p:, p:], self.q_ridges, cross)

@@ -1,0 +1,212 @@
+"""A log in standard units, served in batches.
+
+States have mean 0 and variance 1, rewards variance 1, and time is measured in horizons 1 / beta.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from driftrl.agents.actions import Actions, BoxActions, FiniteActions
+from driftrl.datasets import Log
+
+if TYPE_CHECKING:
+    from driftrl.agents.behaviour import Behaviour
+
+CHUNK = 4096
+
+
+class Units(nn.Module):
+    """The map from the user's units to standard ones."""
+
+    centre: Tensor  # (d,)
+    scale: Tensor  # (d,)
+    reward: Tensor  # centre, scale, lowest and highest rate
+    time: Tensor  # beta and the mean step
+
+    def __init__(self, centre: Tensor, scale: Tensor, reward: Tensor, time: Tensor) -> None:
+        super().__init__()
+        for name, value in {"centre": centre, "scale": scale, "reward": reward, "time": time}.items():
+            self.register_buffer(name, value)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.centre) / self.scale
+
+    @classmethod
+    def of(cls, log: Log) -> "Units":
+        def moments(values: NDArray[np.float64]) -> tuple[float, float]:
+            return (values.mean(), values.std()) if np.ptp(values) > 0 else (values[0], 1.0)
+
+        rates = log.rewards[log.origins]
+        centre, scale = moments(rates)
+        low, high = rates.min(), rates.max()
+        if log.absorbed.any():  # an absorbed state is worth 0, so the reward's origin must stay
+            centre, scale = 0.0, np.sqrt(np.mean(rates**2)) or 1.0
+            low, high = min(low, 0.0), max(high, 0.0)
+        parts = *zip(*map(moments, log.states.T), strict=True), (centre, scale, low, high)
+        return cls(*(torch.tensor(p, dtype=torch.float64) for p in (*parts, (log.beta, log.eta))))
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """The transitions that start at `rows` of a log.
+
+    With sensor noise, `lagged` is set: a reading shares its error with the increment that follows,
+    so increments are tested against the reading before, and an episode's first row has no use.
+    `persistence` is the chance that an action is simply the previous one, held.
+    """
+
+    log: Log
+    units: Units
+    actions: Actions
+    rows: NDArray[np.intp]
+    seed: int = 0
+    lagged: bool = False
+    persistence: float = 0.0
+    behaviour: "Behaviour | None" = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def eta(self) -> float:
+        return self.log.beta * self.log.eta
+
+    @property
+    def duration(self) -> float:
+        return self.eta * len(self)
+
+    def generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed)
+
+    def tensor(self, values: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(np.require(values, requirements="CW")).to(self.units.centre.device)
+
+    def chunks(self) -> Iterator["Batch"]:
+        return Batch(self, self.rows).chunks()
+
+    def sample(self, count: int) -> "Batch":
+        """All transitions, or one drawn from each of `count` equal stretches."""
+        return Batch(self, self._thin(self.rows, count))
+
+    def consecutive(self, count: int) -> tuple["Batch", "Batch"]:
+        """A sample of the transitions that another follows, and those that follow them."""
+        rows = self._thin(self.rows[:-1][np.diff(self.rows) == 1], count)
+        return Batch(self, rows), Batch(self, rows + 1)
+
+    def absorbing(self) -> "Batch":
+        """The transitions that end in an absorbing state."""
+        rows = self.log.offsets[1:][self.log.absorbed] - 2
+        return Batch(self, rows[np.isin(rows, self.rows)])
+
+    def _thin(self, rows: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+        if len(rows) <= count:
+            return rows
+        edges = np.arange(count + 1) * len(rows) // count
+        return rows[np.random.default_rng(self.seed).integers(edges[:-1], edges[1:])]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some transitions (z, a, R, z'), whose columns are made on first use."""
+
+    data: Transitions
+    rows: NDArray[np.intp]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def chunks(self) -> Iterator["Batch"]:
+        return (Batch(self.data, self.rows[i : i + CHUNK]) for i in range(0, len(self), CHUNK))
+
+    def column(self, values: NDArray[Any]) -> Tensor:
+        return self.data.tensor(values[self.rows])
+
+    @cached_property
+    def next(self) -> "Batch":
+        return Batch(self.data, self.rows + 1)
+
+    @cached_property
+    def anchor(self) -> "Batch":
+        """The rows whose states are the regressors for this batch's increments."""
+        return Batch(self.data, self.rows - 1) if self.data.lagged else self
+
+    @cached_property
+    def z(self) -> Tensor:
+        return self.data.units.forward(self.column(self.data.log.states))
+
+    @cached_property
+    def dt(self) -> Tensor:
+        return self.column(self.data.log.steps) * self.data.log.beta
+
+    @cached_property
+    def velocity(self) -> Tensor:
+        return (self.next.z - self.z) / self.dt[:, None]
+
+    @cached_property
+    def reward(self) -> Tensor:
+        centre, scale = self.data.units.reward[:2]
+        return (self.column(self.data.log.rewards) - centre) / scale
+
+    @cached_property
+    def discount(self) -> Tensor:
+        """exp(-dt), and 0 where the next state absorbs."""
+        log = self.data.log
+        absorbs = np.isin(self.rows, log.offsets[1:][log.absorbed] - 2)
+        return torch.exp(-self.dt) * self.data.tensor(~absorbs)
+
+    @cached_property
+    def action(self) -> Tensor:
+        return self.data.actions.encode(self.column(self.data.log.actions))
+
+    @cached_property
+    def terms(self) -> Tensor:
+        return self.data.actions.terms(self.action)
+
+    @cached_property
+    def logged_centre(self) -> Tensor | None:
+        """The mean of the terms under the behaviour policy that the log records, if any."""
+        log, actions = self.data.log, self.data.actions
+        if isinstance(actions, FiniteActions) and log.propensities is not None:
+            return self.column(log.propensities) @ actions.contrasts
+        if isinstance(actions, BoxActions) and not (log.action_mean is None or log.action_cov is None):
+            mean = actions.encode(self.column(log.action_mean))
+            gain = actions.encode(actions.bounds[:1] + 1) - actions.encode(actions.bounds[:1])
+            return actions.mean_terms(mean, self.column(log.action_cov) * gain * gain.T)
+        return None
+
+    @cached_property
+    def centre(self) -> Tensor:
+        """The mean of the terms given the state: as recorded, or else as fitted."""
+        if self.logged_centre is not None:
+            return self.logged_centre
+        assert self.data.behaviour is not None
+        return self.data.behaviour.centre(self.z)
+
+    @cached_property
+    def clean_terms(self) -> Tensor:
+        """The terms, less their reaction to the current reading's error.
+
+        That error is also in the increment, and would pass for an effect of the action. A fresh
+        action's reaction is the change in its mean since the previous reading.
+        """
+        if not self.data.lagged:
+            return self.terms
+        return self.terms - (1 - self.data.persistence) * (self.centre - self.anchor.centre)
+
+    @cached_property
+    def contrast(self) -> Tensor:
+        """Terms with mean zero given the anchor's state."""
+        return self.clean_terms - self.anchor.centre
+
+
+def correlation(first: Tensor, second: Tensor) -> Tensor:
+    """The correlation of each column of residuals with its counterpart; 0 where nothing varies."""
+    norms = (first.square().sum(0) * second.square().sum(0)).sqrt()
+    return (first * second).sum(0) / (norms + 1e-14 * (len(first) + 1))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from driftrl.agents.features import AxisBumps, Basis, Bumps, Polynomial, spread_out
 from driftrl.agents.regression import Design, evidence_ridge
 from driftrl.agents.transitions import Batch, Transitions, correlation
+from driftrl.agents.walls import Layers
 
 Column = Callable[[Batch], Tensor]
 
@@ -47,31 +48,6 @@ class Dynamics:
     correlation: Tensor
     least_variance: Tensor
     reward_misfit: float  # the share of the reward's residual that is signal rather than noise
-
-
-class Layers(nn.Module):
-    """Boundary layers: within a step's reach of a wall, the wall bends the step's moments."""
-
-    def __init__(self, axes: Tensor, walls: Tensor, slopes: Tensor) -> None:
-        super().__init__()
-        self.axes, self.walls, self.slopes = axes, walls, slopes
-
-    def forward(self, z: Tensor) -> Tensor:
-        reach = ((z[:, self.axes] - self.walls) * self.slopes).clamp(0.0, 8.0)
-        crossing = torch.special.ndtr(-reach)
-        push = torch.exp(-reach * reach / 2) * 0.3989423 - reach * crossing
-        return torch.cat([crossing, push, reach * push], dim=1)
-
-    @classmethod
-    def find(cls, batch: Batch) -> list[nn.Module]:
-        """A free path only grazes its extremes, so an extreme where rows crowd is a wall."""
-        step = (batch.next.z - batch.z).square().mean(0).sqrt().repeat(2)
-        sides = torch.cat([batch.z, -batch.z], dim=1)
-        walls = sides.amin(0)
-        found = (((sides - walls) < step / 2).sum(0) >= 30).nonzero()[:, 0]
-        dim = batch.z.shape[1]
-        sign = torch.where(found < dim, 1.0, -1.0)
-        return [cls(found % dim, sign * walls[found], sign / step[found])] if len(found) else []
 
 
 class Regressions:

@@ -66,7 +66,7 @@ def concave(linear: Tensor, form: Tensor, low: Tensor, high: Tensor) -> Tensor:
     recording = torch.jit.is_tracing() or torch.compiler.is_compiling()  # type: ignore[attr-defined,no-untyped-call]
     step = 0.5 / (form.abs().sum(1) + 1e-12)  # diag(1 / step) bounds the curvature
     push = linear * step
-    carry = torch.eye(len(form), dtype=form.dtype, device=form.device) + 2 * form * step
+    carry = torch.eye(form.shape[0], dtype=form.dtype, device=form.device) + 2 * form * step
     a = ahead = _clip(push, low, high)
     age = torch.zeros_like(a[:, :1])
     for count in range(150 if recording else 5000):

@@ -1,0 +1,31 @@
+"""Finding the walls that a logged state never crosses."""
+
+import torch
+from torch import Tensor, nn
+
+from driftrl.agents.transitions import Batch
+
+
+class Layers(nn.Module):
+    """Boundary layers: within a step's reach of a wall, the wall bends the step's moments."""
+
+    def __init__(self, axes: Tensor, walls: Tensor, slopes: Tensor) -> None:
+        super().__init__()
+        self.axes, self.walls, self.slopes = axes, walls, slopes
+
+    def forward(self, z: Tensor) -> Tensor:
+        reach = ((z[:, self.axes] - self.walls) * self.slopes).clamp(0.0, 8.0)
+        crossing = torch.special.ndtr(-reach)
+        push = torch.exp(-reach * reach / 2) * 0.3989423 - reach * crossing
+        return torch.cat([crossing, push, reach * push], dim=1)
+
+    @classmethod
+    def find(cls, batch: Batch) -> list["Layers"]:
+        """A free path only grazes its extremes, so an extreme where rows crowd is a wall."""
+        step = (batch.next.z - batch.z).square().mean(0).sqrt().repeat(2)
+        sides = torch.cat([batch.z, -batch.z], dim=1)
+        walls = sides.amin(0)
+        found = (((sides - walls) < step / 2).sum(0) >= 30).nonzero()[:, 0]
+        dim = batch.z.shape[1]
+        sign = torch.where(found < dim, 1.0, -1.0)
+        return [cls(found % dim, sign * walls[found], sign / step[found])] if len(found) else []

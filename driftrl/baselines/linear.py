@@ -1,0 +1,116 @@
+"""LSPI and classical fitted Q-iteration, on the agent's own features.
+
+Both write Q(x, a) = phi(x) . theta + eta psi(x, a) . w, which spans the same functions as one
+weight vector for each action. They share the agent's standardisation and its care for the edge of
+the data, so that a comparison isolates the estimator.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from d3rlpy.dataset import ReplayBufferBase
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from driftrl.agents.features import FunctionClass, Kernel, Polynomial
+from driftrl.agents.inference import evaluate
+from driftrl.agents.planning import make_basis, model_free_features
+from driftrl.agents.preparation import prepare
+from driftrl.agents.sampled import Greedy, Sums
+from driftrl.agents.solution import Solution
+from driftrl.agents.solver import DivergenceError
+from driftrl.agents.transitions import Transitions
+from driftrl.datasets import as_log
+
+RIDGES = (0.01, 0.1, 1.0, 10.0, 100.0)
+
+
+@dataclass(frozen=True)
+class LinearPolicy:
+    solution: Solution
+    setting: str
+
+    def predict(self, x: ArrayLike) -> NDArray[Any]:
+        return evaluate(self.solution, self.solution.forward, x)
+
+
+class Bellman:
+    """mean(tests (R + (gamma max Q(x', .) - Q(x, a)) / eta)) as a function of u = (theta, w)."""
+
+    def __init__(self, data: Transitions, features: FunctionClass | None, n_states: int) -> None:
+        self.features = features or model_free_features(data)
+        self.sums = sums = Sums(data, make_basis(self.features, data), n_states)
+        self.ahead = Greedy(sums.basis, sums.states.next)
+        self.tests = sums.columns(sums.states)[0].T * (sums.mass * sums.states.discount)
+        self.linear = torch.cat([sums.change, -sums.outer[:, sums.p :]], dim=1)
+
+    def weights(self, u: Tensor) -> Tensor:
+        return self.sums.dense(u[self.sums.p :])
+
+    def policy(self, u: Tensor, ridge: float) -> LinearPolicy:
+        if not u.abs().max() < 1e12:
+            raise DivergenceError("the iteration diverged: its weights grew without bound")
+        solution = Solution.over(self.sums.states, self.sums.basis, optimal=False)
+        solution.theta, solution.weights = u[: self.sums.p], self.weights(u)
+        return LinearPolicy(solution, f"{self.features}, ridge {ridge:g}")
+
+
+def _lspi(bellman: Bellman, ridge: float) -> LinearPolicy:
+    sums = bellman.sums
+    fixed = bellman.linear - torch.diag(torch.cat(sums.ridges(ridge)))
+    u = torch.linalg.solve(fixed, -sums.reward)  # starts from the behaviour policy's own Q
+    for _ in range(15):
+        greedy = sums.design.matrix(bellman.ahead.phi, bellman.ahead.contrast(bellman.weights(u)))
+        matrix = fixed.clone()
+        matrix[:, sums.p :] += bellman.tests @ greedy
+        u, previous = torch.linalg.solve(matrix, -sums.reward), u
+        if (u - previous).norm() < 1e-3 * u.norm():
+            break
+    return bellman.policy(u, ridge)
+
+
+@torch.no_grad()
+def fit_lspi(
+    data: ReplayBufferBase, seed: int = 0, features: FunctionClass | None = None, ridge: float = 1.0
+) -> LinearPolicy:
+    """Least-squares policy iteration (Lagoudakis and Parr, 2003)."""
+    return _lspi(Bellman(prepare(as_log(data), seed), features, 20_000), ridge)
+
+
+@torch.no_grad()
+def lspi_grid(data: ReplayBufferBase, seed: int = 0) -> Iterator[LinearPolicy]:
+    """LSPI at every setting of its search: a quadratic and three kernels, at five ridges each."""
+    transitions = prepare(as_log(data), seed)
+    dim = transitions.log.states.shape[1]
+    kernels = [Kernel(width, {1: 30}.get(dim, 100)) for width in (0.3, 0.65, 1.2)]
+    for features in Polynomial(2), *kernels:
+        bellman = Bellman(transitions, features, 20_000)
+        for ridge in RIDGES:
+            try:
+                yield _lspi(bellman, ridge)
+            except DivergenceError:
+                continue
+
+
+@torch.no_grad()
+def fit_fqi(
+    data: ReplayBufferBase, seed: int = 0, features: FunctionClass | None = None, ridge: float = 1.0
+) -> LinearPolicy:
+    """Fitted Q-iteration: regress eta R + gamma max Q(x', .) on the features, again and again.
+
+    Each regression looks one step further, so it runs for six horizons, or at most 20,000 rounds.
+    The ridge acts on the Bellman residual, where it does not grow as eta shrinks.
+    """
+    bellman = Bellman(prepare(as_log(data), seed), features, 10_000)
+    sums = bellman.sums
+    ridges = torch.diag(torch.cat(sums.ridges(ridge)))
+    rates = torch.ones_like(sums.reward)
+    rates[: sums.p] = sums.data.eta
+    regress = rates[:, None] * torch.linalg.inv(sums.outer + ridges)
+    linear, u = bellman.linear - ridges, torch.zeros_like(sums.reward)
+    for _ in range(min(round(6 / sums.data.eta) + 10, 20_000)):
+        bonus = bellman.tests @ bellman.ahead.value(bellman.weights(u))
+        u = u + regress @ (sums.reward + linear @ u + bonus)
+    return bellman.policy(u, ridge)

@@ -12,7 +12,7 @@ from driftrl.datasets.log import Log
 from driftrl.datasets.summary import ReadingSummary
 
 if TYPE_CHECKING:
-    from driftrl.datasets.api import collect, from_arrays, load, read_log
+    from driftrl.datasets.api import collect, from_arrays, from_minari, load, read_log
     from driftrl.datasets.dataset import DiffusionDataset
     from driftrl.datasets.plain import as_log
 else:
@@ -36,6 +36,7 @@ __all__ = [
     "as_log",
     "collect",
     "from_arrays",
+    "from_minari",
     "load",
     "read_log",
 ]

@@ -8,6 +8,7 @@ from driftrl.datasets.arrays import log_from_arrays
 from driftrl.datasets.collection import log_from_env
 from driftrl.datasets.dataset import DiffusionDataset
 from driftrl.datasets.log import Log
+from driftrl.datasets.minari import log_from_minari
 from driftrl.datasets.storage import load_log
 from driftrl.datasets.tables.reading import log_from_table
 
@@ -26,5 +27,6 @@ def _public(name: str, make_log: Callable[P, Log]) -> Callable[P, DiffusionDatas
 
 collect = _public("collect", log_from_env)
 from_arrays = _public("from_arrays", log_from_arrays)
+from_minari = _public("from_minari", log_from_minari)
 load = _public("load", load_log)
 read_log = _public("read_log", log_from_table)

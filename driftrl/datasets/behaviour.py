@@ -156,5 +156,5 @@ def _clipped_normal(model: ControlledDiffusion, n: int, mean: ArrayLike, std: Ar
     centre = finite(name, checks.shaped(name, checks.numbers(name, mean), shape))
     spread = checks.numbers("std", std)
     if spread.shape not in ((), shape[1:], shape) or not np.all((spread >= 0) & (spread < np.inf)):
-        raise ValueError(f"std must be a number or one per action, finite and >= 0, got {std}")
+        raise ValueError(f"std must be a number or one per action, finite and >= 0, got {spread}")
     return ClippedNormal(centre, spread, model.bounds)

@@ -110,7 +110,7 @@ def _as_behaviour(behaviour: Any, env: SampledDiffusion) -> Behaviour:
 
 def _row_bytes(env: SampledDiffusion, rig: Rig, with_law: bool) -> int:
     """The memory that a row takes at the peak, when the columns are copied once."""
-    model, m = env.model, env.model.action_range.shape[1]
+    model, m = env.model, len(env.model.action_range[0])
     law = m + m * m if model.levels is None else len(model.levels)
     return 8 * (2 * (model.dim * (1 if rig.exact else 2) + m + 2) + law * with_law)
 
@@ -122,7 +122,7 @@ def _lengths(
     row_bytes: int,
     rng: np.random.Generator,
 ) -> Ints:
-    """The number of steps in each run. One of Exp(beta) length acts at each step that it reaches."""
+    """The steps in each run: one for each multiple of eta that it lives to see, 0 included."""
     default = DEFAULT_RUNS if duration is None else 1
     n = default if runs is None else count("n_trajectories", runs)
     stop = -math.expm1(-env.beta * env.eta)

@@ -21,8 +21,10 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
 from driftrl.datasets.log import Log
+from driftrl.datasets.minari import log_to_minari
 from driftrl.datasets.storage import save_log
 from driftrl.datasets.summary import ReadingSummary
+from driftrl.datasets.tables.writing import write_table
 
 
 class DiffusionDataset(MDPDataset):
@@ -80,6 +82,14 @@ class DiffusionDataset(MDPDataset):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an HDF5 file for `load`. A failure leaves any old file whole."""
         save_log(self.log, path)
+
+    def to_table(self, path: str | os.PathLike[str]) -> None:
+        """Write a .csv or .parquet table for `read_log`, without beta or the propensities."""
+        write_table(self.log, path)
+
+    def to_minari(self, dataset_id: str, **metadata: Any) -> Any:
+        """Write and return a local Minari dataset; keywords such as `author` go to Minari."""
+        return log_to_minari(self.log, dataset_id, **metadata)
 
     def size(self) -> int:
         return self.log.n_episodes

@@ -1,5 +1,6 @@
 """The flat table of observations that every learner reads."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -73,6 +74,17 @@ class Log:
         fillers = np.bincount(actions[self.offsets[1:] - 1], minlength=n)
         return tuple(np.flatnonzero(np.bincount(actions, minlength=n) == fillers).tolist())
 
+    def confirm(
+        self, beta: float | None, eta: float | None, action_space: Discrete | Box | None = None
+    ) -> "Log":
+        """The log itself, unless something that is stated contradicts it."""
+        for name, stated, own in (("beta", beta, self.beta), ("eta", eta, self.eta)):
+            if stated is not None and not math.isclose(stated, own, rel_tol=1e-6):
+                raise ValueError(f"{name}={stated} contradicts the dataset's {name} of {own:.9g}")
+        if action_space is not None and _extent(action_space) != _extent(self.action_space):
+            raise ValueError(f"{action_space} contradicts the dataset's {self.action_space}")
+        return self
+
     def select(self, episodes: ArrayLike) -> "Log":
         """The log of some episodes, given as indices (repeats allowed) or as a mask."""
         if not np.size(episodes) or not len(
@@ -115,7 +127,9 @@ class Log:
 def rows_of(first: NDArray[np.int64], last: NDArray[np.int64]) -> NDArray[np.int64]:
     """The ranges first[i] to last[i], both included, one after another."""
     sizes = last - first + 1
-    return np.arange(sizes.sum()) + np.repeat(last + 1 - np.cumsum(sizes), sizes)
+    rows = np.repeat(last + 1 - np.cumsum(sizes), sizes)
+    rows += np.arange(len(rows))
+    return rows
 
 
 def is_constant(column: NDArray[Any]) -> bool:
@@ -130,3 +144,10 @@ def take(column: NDArray[Any] | None, rows: NDArray[np.intp]) -> NDArray[Any] | 
     if is_constant(column):
         return np.broadcast_to(column[0], (len(rows), *column.shape[1:]))
     return column.take(rows, axis=0)
+
+
+def _extent(space: Discrete | Box) -> object:
+    """What makes two action spaces the same, whatever their precision."""
+    if isinstance(space, Discrete):
+        return space.n
+    return np.array([space.low, space.high], np.float32).tolist()

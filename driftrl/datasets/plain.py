@@ -1,6 +1,5 @@
 """The Log behind any d3rlpy dataset."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -31,8 +30,7 @@ def as_log(
     if isinstance(dataset, DiffusionDataset):
         dataset = dataset.log
     if isinstance(dataset, Log):
-        _check_agreement(dataset, beta, eta, action_space)
-        return dataset
+        return dataset.confirm(beta, eta, action_space)
     if not isinstance(dataset, ReplayBufferBase):
         raise TypeError(
             "expected a dataset from collect, from_arrays, read_log or load, or a d3rlpy "
@@ -44,23 +42,6 @@ def as_log(
             "and eta in the config, or build the dataset with driftrl.datasets.from_arrays"
         )
     return _flatten(dataset, beta, positive("eta", eta), action_space)
-
-
-def _check_agreement(
-    log: Log, beta: float | None, eta: float | None, space: Discrete | Box | None
-) -> None:
-    for name, stated, own in (("beta", beta, log.beta), ("eta", eta, log.eta)):
-        if stated is not None and not math.isclose(stated, own, rel_tol=1e-6):
-            raise ValueError(f"{name}={stated} contradicts the dataset, whose {name} is {own:.9g}")
-    if space is not None and _extent(space) != _extent(log.action_space):
-        raise ValueError(f"{space} contradicts the dataset's action space, {log.action_space}")
-
-
-def _extent(space: Discrete | Box) -> object:
-    """What makes two action spaces the same, whatever their precision."""
-    if isinstance(space, Discrete):
-        return space.n
-    return np.array([space.low, space.high], np.float32).tolist()
 
 
 def _flatten(
@@ -85,7 +66,9 @@ def _flatten(
     terminals = np.zeros(repeats.sum(), bool)
     terminals[np.cumsum(sizes + terminated)[terminated] - 1] = True
     return log_from_arrays(
-        *(np.repeat(column, repeats, axis=0) for column in (states, actions, rewards / eta)),
+        states.repeat(repeats, axis=0),
+        actions.repeat(repeats, axis=0),
+        rewards.repeat(repeats, axis=0) / eta,
         beta=beta,
         eta=eta,
         action_space=space,

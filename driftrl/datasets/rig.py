@@ -47,5 +47,5 @@ def per_coordinate(name: str, value: ArrayLike, dim: int) -> Floats:
     """A size for each coordinate of the state, from one or from `dim` numbers."""
     sizes = numbers(name, value)
     if sizes.shape not in ((), (1,), (dim,)) or not np.all((sizes >= 0) & (sizes < np.inf)):
-        raise ValueError(f"{name} must be one or {dim} finite number(s), at least 0, got {value}")
+        raise ValueError(f"{name} must be one or {dim} finite number(s), at least 0, got {sizes}")
     return np.full(dim, sizes)

@@ -41,19 +41,23 @@ def load_log(path: str | os.PathLike[str]) -> Log:
         with h5py.File(path, "r") as file:
             if file.attrs.get("format") != FORMAT:
                 raise ValueError("it was not written by a driftrl dataset's save")
-            if (version := file.attrs["format_version"]) != FORMAT_VERSION:
-                raise ValueError(
-                    f"it has format version {version} and this release reads version "
-                    f"{FORMAT_VERSION}; upgrade driftrl"
-                )
+            check_version(file.attrs["format_version"])
             arrays = {name: _read(file[name]) for name in _ARRAYS if name in file}
-            return _checked(Log(**arrays, **restore(json.loads(file.attrs["details"]))))
+            return checked(Log(**arrays, **restore(json.loads(file.attrs["details"]))))
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from None
     except (OSError, KeyError, TypeError, RuntimeError) as error:
         raise ValueError(
             f"cannot load {path}: it is truncated, damaged or not a driftrl dataset ({error})"
         ) from None
+
+
+def check_version(version: int) -> None:
+    if version != FORMAT_VERSION:
+        raise ValueError(
+            f"the dataset has format version {version} and this release reads version "
+            f"{FORMAT_VERSION}; upgrade driftrl"
+        )
 
 
 def describe(log: Log) -> dict[str, Any]:
@@ -95,7 +99,7 @@ def _read(stored: h5py.Dataset) -> Any:
     return column if len(column) == rows else np.broadcast_to(column, (rows, *column.shape[1:]))
 
 
-def _checked(log: Log) -> Log:
+def checked(log: Log) -> Log:
     """`log`, unless the file was changed after it was written."""
     rows = int(log.offsets[-1])
     for name in ROW_COLUMNS:

@@ -49,7 +49,7 @@ def read_actions(
 
 def _few_distinct(u: Floats) -> Floats | None:
     """The distinct rows in order, unless there are many. This is quicker than sorting them all."""
-    found = []
+    found: list[Floats] = []
     while len(u):
         if len(found) == FEW:
             return None

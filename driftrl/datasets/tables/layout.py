@@ -30,14 +30,22 @@ class Layout:
     encoding: str
     separator: str
     names: list[str]
-    first_line: int  # of data, counted from 1
+    first: Record  # of data
     notes: list[str]
+
+    def rows_above(self) -> int:
+        """The rows before the data, for DuckDB to skip: a quoted cell may span several lines."""
+        with self.path.open(encoding=self.encoding) as file:
+            above = [line.removeprefix("\ufeff") for line in islice(file, self.first.line - 1)]
+        if self.separator == SPACES:
+            return len(above)
+        return sum(1 for _ in csv.reader(above, delimiter=self.separator, skipinitialspace=True))
 
     def line_of(self, record: int) -> int:
         """The line on which a record starts. Like DuckDB, this counts no blank line as one."""
         with self.path.open(encoding=self.encoding, errors="replace") as file:
-            records = _records(islice(file, self.first_line - 1, None), self.separator)
-            return self.first_line - 1 + next(islice(records, record, None)).line
+            records = _records(islice(file, self.first.line - 1, None), self.separator)
+            return self.first.line - 1 + next(islice(records, record, None)).line
 
 
 def find_layout(
@@ -80,8 +88,8 @@ def _figures(record: Record) -> int:
     return sum(bool(_FIGURES.fullmatch(cell)) for cell in record.cells)
 
 
-def _locate(records: list[Record], wanted: Sequence[Column]) -> tuple[list[str], int, list[str]]:
-    """The column names, the first line of data, and notes on the lines above it."""
+def _locate(records: list[Record], wanted: Sequence[Column]) -> tuple[list[str], Record, list[str]]:
+    """The column names, the first row of data, and notes on the lines above it."""
     header = _header(records, wanted)
     below = [record for record in records if header is None or record.line > header.line]
     data = [record for record in below if _figures(record)]
@@ -89,8 +97,8 @@ def _locate(records: list[Record], wanted: Sequence[Column]) -> tuple[list[str],
         data = data[_first_data(data) :]
     if not data:
         raise ValueError("it has no rows of numbers")
-    first = data[0].line
-    skipped = [str(r.line) for r in records if r.line < first and r is not header]
+    first = data[0]
+    skipped = [str(r.line) for r in records if r.line < first.line and r is not header]
     notes = [f"Skipped as titles or units: line {', '.join(skipped)}"] if skipped else []
     if header is None:
         notes.append("No header: the columns are named column0, column1 and so on")

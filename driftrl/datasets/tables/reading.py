@@ -4,7 +4,7 @@ import csv
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 
 import duckdb
@@ -16,8 +16,9 @@ from driftrl.datasets.checks import Flags, Floats, refuse
 from driftrl.datasets.log import Log
 from driftrl.datasets.summary import ReadingSummary
 from driftrl.datasets.tables.actions import read_actions
-from driftrl.datasets.tables.columns import Column, find, matches
+from driftrl.datasets.tables.columns import Column
 from driftrl.datasets.tables.expression import Expression
+from driftrl.datasets.tables.roles import Roles
 from driftrl.datasets.tables.runs import Runs, find_runs
 from driftrl.datasets.tables.sources import connect, open_source
 from driftrl.datasets.tables.table import Table
@@ -29,11 +30,12 @@ def log_from_table(
     *,
     states: Column | Sequence[Column],
     actions: Column | Sequence[Column],
-    reward: Column,
+    reward: Column | None,
     beta: float,
     time: Column | None = None,
     eta: float | None = None,
     episode: Column | None = None,
+    terminal: Column | None = None,
     levels: ArrayLike | None = None,
     bounds: ArrayLike | None = None,
     max_step: float | None = None,
@@ -52,11 +54,13 @@ def log_from_table(
         source: the path of a CSV or similar text file, or of a Parquet file; or a DataFrame.
         states: the columns of the state.
         actions: the columns of the action.
-        reward: the reward rate, as a column or an expression of columns like "-(y - 1)^2".
+        reward: the reward rate, as a column or an expression of columns like "-(y - 1)^2". None
+            makes it 0, to look at a log before choosing one.
         beta: the discount rate, per unit of the time column; per second for time stamps.
         time: the column of times, as numbers or ISO stamps. Give either this or `eta`.
         eta: the time between rows, for a table without times.
         episode: a column that labels separate runs.
+        terminal: a column that is 1 where the state absorbs, which ends the run, and else 0.
         levels: the values that the action can take, which makes it discrete.
         bounds: a (low, high) for each action column, which makes it continuous. With neither,
             up to 10 distinct actions are taken for levels, and more for their logged range.
@@ -67,12 +71,13 @@ def log_from_table(
         encoding: "utf-8", "utf-16" or "latin-1".
     """
     _check_options(time, eta, separator, decimal, encoding)
-    beta, max_step = positive("beta", beta), max_step and positive("max_step", max_step)
+    beta = positive("beta", beta)
+    max_step = None if max_step is None else positive("max_step", max_step)
     states, actions = _listed("states", states), _listed("actions", actions)
-    wanted = [c for c in (*states, *actions, reward, time, episode) if c is not None]
+    wanted = [c for c in (*states, *actions, reward, time, episode, terminal) if c is not None]
     with _naming(source), connect() as db:
         opened = open_source(db, source, wanted, separator, encoding)
-        roles = _Roles.among(opened.names, states, actions, reward, time, episode)
+        roles = Roles.among(opened.names, states, actions, reward, time, episode, terminal)
         table = Table(db, opened, roles.used)
         values = _read_columns(table, roles, decimal, time_format)
         log = _assemble(table, roles, values, max_step, levels, bounds, beta=beta, eta=eta)
@@ -80,55 +85,20 @@ def log_from_table(
     return replace(log, provenance={"source": origin, "reward": str(reward)})
 
 
-@dataclass(frozen=True)
-class _Roles:
-    """The position of each column that plays a part."""
-
-    states: list[int]
-    actions: list[int]
-    reward: int | Expression
-    time: int | None
-    episode: int | None
-
-    @classmethod
-    def among(
-        cls,
-        names: list[str],
-        states: Sequence[Column],
-        actions: Sequence[Column],
-        reward: Column,
-        time: Column | None,
-        episode: Column | None,
-    ) -> "_Roles":
-        x, u = ([find(names, column) for column in group] for group in (states, actions))
-        if twice := [i for i in x + u if (x + u).count(i) > 1]:
-            raise ValueError(f"the column {names[twice[0]]!r} is given twice as a state or action")
-        t, label = (None if c is None else find(names, c) for c in (time, episode))
-        if isinstance(reward, str) and not matches(names, reward):
-            return cls(x, u, Expression(reward, names), t, label)
-        return cls(x, u, find(names, reward), t, label)
-
-    @property
-    def numeric(self) -> list[int]:
-        reward = self.reward.columns if isinstance(self.reward, Expression) else [self.reward]
-        return sorted({*self.states, *self.actions, *reward})
-
-    @property
-    def used(self) -> list[int]:
-        return sorted({*self.numeric, *(i for i in (self.time, self.episode) if i is not None)})
-
-
 def _read_columns(
-    table: Table, roles: _Roles, decimal: str | None, time_format: str | None
+    table: Table, roles: Roles, decimal: str | None, time_format: str | None
 ) -> dict[int, Floats]:
     """Each used column by position, with NaN where a cell is missing."""
     numeric, values = set(roles.numeric), {}
     if roles.time is not None and (time_format or table.holds_stamps(roles.time)):
         stamps = table.microseconds(roles.time, time_format)
         values[roles.time] = (stamps - np.fmin.reduce(stamps)) / 1e6
-        table.notes.append("Time is in seconds")
+        table.notes.append("Time is in seconds, and beta is per second")
     elif roles.time is not None:
         numeric.add(roles.time)
+        table.notes.append(
+            f"Time is in the unit of {table.names[roles.time]!r}, and beta is per that unit"
+        )
     values |= table.numbers(sorted(numeric - values.keys()), decimal)
     if roles.episode is not None and roles.episode not in values:
         values[roles.episode] = table.labels(roles.episode)
@@ -140,7 +110,7 @@ def _read_columns(
 
 def _assemble(
     table: Table,
-    roles: _Roles,
+    roles: Roles,
     values: dict[int, Floats],
     max_step: float | None,
     levels: ArrayLike | None,
@@ -171,6 +141,7 @@ def _assemble(
         eta=eta,
         times=None if roles.time is None else kept[roles.time],
         episodes=runs.ids,
+        terminals=None if roles.terminal is None else kept[roles.terminal],
         levels=actions.levels,
         state_names=[table.names[i] for i in roles.states],
         action_names=action_names,
@@ -180,16 +151,22 @@ def _assemble(
 
 def _runs(
     table: Table,
-    roles: _Roles,
+    roles: Roles,
     values: dict[int, Floats],
     complete: Flags,
     max_step: float | None,
 ) -> Runs:
     times, labels = (None if i is None else values[i] for i in (roles.time, roles.episode))
+    flags = np.zeros(len(table)) if roles.terminal is None else values[roles.terminal]
+    refuse(
+        complete & (flags != 0) & (flags != 1),
+        lambda k: f"{table.where(k)}: the terminal column must be 0 or 1, got {flags[k]:g}",
+    )
     runs = find_runs(
         times,
         labels,
         complete,
+        flags == 1,
         max_step,
         lambda k: f"{table.cell(roles.time or 0, k)} ({table.where(k)})",
     )

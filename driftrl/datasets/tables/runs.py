@@ -27,10 +27,11 @@ def find_runs(
     times: Floats | None,
     labels: Floats | None,
     complete: Flags,
+    absorbs: Flags,
     max_step: float | None,
     describe: Callable[[int], str],
 ) -> Runs:
-    """End a run at a new label, a gap in time, or a row that is not complete.
+    """End a run at a new label, a gap in time, an absorption, or a row that is not complete.
 
     `times` and `labels` are NaN where missing. `describe` names a row's time for an error.
     """
@@ -39,7 +40,7 @@ def find_runs(
     newest_first, gap = False, np.zeros(len(order) - 1, bool)
     if times is not None:
         order, newest_first = _in_time_order(times, episode, describe)
-    same = np.diff(episode[order]) == 0
+    same = (np.diff(episode[order]) == 0) & ~absorbs[order[:-1]]
     if times is not None:
         steps = np.diff(times[order])
         if max_step is None and len(usual := steps[same & (steps > 0)]):

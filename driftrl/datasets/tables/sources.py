@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from driftrl.datasets.tables.layout import SPACES, Layout, find_layout
 from driftrl.datasets.tables.table import Source
 
 _CSV = (
-    "read_csv(?, delim = ?, quote = ?, escape = ?, skip = ?, encoding = ?, columns = ?, "
+    "read_csv($1, delim = $2, quote = $3, escape = $3, skip = $4, encoding = $5, columns = $6, "
     "auto_detect = false, header = false, comment = '', null_padding = true, strict_mode = false, "
     "parallel = false, hive_partitioning = false)"
 )
@@ -42,7 +43,7 @@ def open_source(
         return _typed(db, "read_parquet(?, hive_partitioning = false)", [glob.escape(str(path))])
     if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
         raise ValueError("it is a workbook; save the sheet as CSV")
-    return _text(find_layout(path, wanted, separator, encoding))
+    return _text(db, find_layout(path, wanted, separator, encoding))
 
 
 def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Source:
@@ -68,23 +69,40 @@ def _typed(
     return Source(f"FROM {name} AS t({aliases})", parameters, names, "row {}".format, [])
 
 
-def _text(layout: Layout) -> Source:
-    # One column more than the table has catches the rows that are too long.
-    width = len(layout.names)
+def _text(db: duckdb.DuckDBPyConnection, layout: Layout) -> Source:
+    """DuckDB's lenient mode takes rows of any length, so the faults that it hides are sought."""
+    width = len(layout.names)  # one more column than this catches the rows that are too long
     if layout.separator == SPACES:
         picks = ", ".join(f"parts[{i + 1}] AS c{i}" for i in range(width + 1))
         parts = rf"SELECT regexp_extract_all(line, '\S+') AS parts FROM {_CSV}"
-        query, dialect = f"SELECT {picks} FROM ({parts})", ["\x01", "", ""]
+        query, dialect = f"SELECT {picks} FROM ({parts})", ["\x01", ""]
         columns = {"line": "VARCHAR", "rest": "VARCHAR"}
     else:
-        query, dialect = f"FROM {_CSV}", [layout.separator, '"', '"']
+        query, dialect = f"FROM {_CSV}", [layout.separator, '"']
         columns = {f"c{i}": "VARCHAR" for i in range(width + 1)}
     path = glob.escape(str(layout.path))
+    parameters = [path, *dialect, layout.rows_above(), layout.encoding, columns]
+    top = db.execute(f"{query} LIMIT 1", parameters).fetchone() or ()
+    if _digits(top[:width]) != _digits(layout.first.cells[:width]):
+        raise ValueError(f"a stray quote on or above line {layout.first.line} hides the first row")
+    faults = {
+        "opens a quote that is not closed, and so hides the rows below it": " OR ".join(
+            _holds_a_row(f"c{i}", width) for i in range(width + 1)
+        ),
+        f"has more cells than the table's {width} columns; is a decimal comma, or a separator "
+        "inside a cell, left unquoted?": f"trim(c{width}) <> ''",
+    }
     return Source(
-        query,
-        [path, *dialect, layout.first_line - 1, layout.encoding, columns],
-        layout.names,
-        lambda record: f"line {layout.line_of(record)}",
-        layout.notes,
-        overflow=f"trim(c{width})",
+        query, parameters, layout.names, lambda k: f"line {layout.line_of(k)}", layout.notes, faults
     )
+
+
+def _holds_a_row(cell: str, width: int) -> str:
+    """SQL for whether a cell runs on over a line break and a whole row's worth of separators."""
+    breaks = f"contains({cell}, chr(10)) OR contains({cell}, chr(13))"
+    rest = rf"regexp_extract({cell}, '(?s)[\r\n].*')"
+    return f"CASE WHEN {breaks} THEN len(string_split({rest}, $2)) >= {width} END"
+
+
+def _digits(cells: Sequence[str | None]) -> list[str]:
+    return re.findall(r"\d+", " ".join(cell or "" for cell in cells))

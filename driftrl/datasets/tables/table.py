@@ -1,7 +1,7 @@
 """The wanted columns of a table, as floats, with errors that point at the user's own rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
@@ -24,7 +24,7 @@ class Source:
     names: list[str]
     where: Callable[[int], str]  # "line 12" or "row 10", from a record's index
     notes: list[str]
-    overflow: str = "NULL"  # SQL for what a row holds beyond its last column
+    faults: dict[str, str] = field(default_factory=dict)  # what may be wrong with a row: its SQL
 
 
 class Table:
@@ -37,31 +37,20 @@ class Table:
     def __init__(self, db: duckdb.DuckDBPyConnection, source: Source, used: Sequence[int]) -> None:
         self._db, self._source = db, source
         self.names, self.notes = source.names, list(source.notes)
-        empty = " AND ".join(
-            f"CASE WHEN c{i} IS NULL THEN true ELSE trim(c{i}::VARCHAR) = '' END"
-            if kind == "VARCHAR"
-            else f"c{i} IS NULL"
-            for i, kind in enumerate(
-                self._types(source.query, source.parameters)[: len(self.names)]
-            )
-        )
-        db.execute(
-            f"CREATE TABLE cells AS SELECT {', '.join(f'c{i}' for i in used)}, {empty} AS empty, "
-            f"coalesce({source.overflow}, '') <> '' AS overflows FROM ({source.query})",
-            source.parameters,
-        )
-        self._kinds = dict(zip(used, self._types("FROM cells", []), strict=False))
+        described = db.execute(f"DESCRIBE {source.query}", source.parameters).fetchall()
+        self._kinds = [row[1].split("(")[0] for row in described]
+        empty = " AND ".join(self._blank(i) for i in range(len(self._kinds)))
+        picks = [f"c{i}" for i in used] + [f"{empty} AS empty"]
+        picks += [f"({sql}) IS true AS fault{i}" for i, sql in enumerate(source.faults.values())]
+        query = f"CREATE TABLE cells AS SELECT {', '.join(picks)} FROM ({source.query})"
+        ((total,),) = db.execute(query, source.parameters).fetchall()
         self._records = self._fetch("rowid")
-        self.empty_rows = int(db.execute("SELECT count(*) FROM cells WHERE empty").fetchall()[0][0])
+        self.empty_rows = int(total) - len(self)
         if not len(self):
             raise ValueError("it has no rows of data")
-        refuse(
-            self._fetch("overflows"),
-            lambda k: (
-                f"{self.where(k)} has more cells than the table's {len(self.names)} "
-                "columns; is a decimal comma or a separator inside a cell left unquoted?"
-            ),
-        )
+        for i, fault in enumerate(source.faults):
+            if (rows := self._fetch(f"fault{i}")).any():
+                raise ValueError(f"{self.where(int(rows.argmax()))} {fault}")
 
     def __len__(self) -> int:
         return len(self._records)
@@ -88,13 +77,14 @@ class Table:
         return values
 
     def holds_stamps(self, column: int) -> bool:
-        """Whether a column of times is one of dates or clock times, by its first entry."""
+        """Whether a column holds dates or clock times, going by most of its first entries."""
         if self._is(column, _TEMPORAL) or self._is(column, _NUMERIC):
             return self._is(column, _TEMPORAL)
         text = _text(column)
-        first = f"SELECT c{column} FROM cells WHERE NOT {cells.is_missing(text)} LIMIT 1"
-        query = f"SELECT isinf({cells.number(text, '.')}) AND isinf({cells.number(text, ',')})"
-        return self._db.execute(f"{query} FROM ({first})").fetchall() == [(True,)]
+        top = f"SELECT c{column} FROM cells WHERE NOT {cells.is_missing(text)} LIMIT 100"
+        wordy = f"isinf({cells.number(text, '.')}) AND isinf({cells.number(text, ',')})"
+        query = f"SELECT 2 * count_if({wordy}) > count(*) FROM ({top})"
+        return self._db.execute(query).fetchall() == [(True,)]
 
     def microseconds(self, column: int, time_format: str | None) -> Floats:
         """A column of stamps."""
@@ -117,6 +107,11 @@ class Table:
             f"{cells.tidy(text)} = ''" if self._is(column, ("VARCHAR",)) else cells.is_missing(text)
         )
         return self._fetch(f"CASE WHEN {missing} THEN {cells.MISSING} ELSE {code} END", sort=True)
+
+    def _blank(self, column: int) -> str:
+        if self._is(column, ("VARCHAR",)):
+            return f"coalesce(trim(c{column}) = '', true)"
+        return f"c{column} IS NULL"
 
     def _plain(self, column: int) -> str:
         if self._is(column, _NUMERIC):
@@ -154,11 +149,8 @@ class Table:
         return f"{self.where(row)}, column {self.names[column]!r}: {self.cell(column, row)!r}"
 
     def _is(self, column: int, kinds: Sequence[str]) -> bool:
-        kind = self._kinds[column].split("(")[0]
+        kind = self._kinds[column]
         return "[" not in kind and any(part in kind for part in kinds)
-
-    def _types(self, query: str, parameters: list[Any]) -> list[str]:
-        return [row[1] for row in self._db.execute(f"DESCRIBE {query}", parameters).fetchall()]
 
     def _fetch(self, sql: str, *parameters: str, sort: bool = False) -> NDArray[Any]:
         query = f"SELECT {sql} AS value FROM cells WHERE NOT empty" + " ORDER BY rowid" * sort

@@ -1,0 +1,125 @@
+"""`driftrl collect`: simulate a dataset and write it to a file."""
+
+import ast
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+
+class Policy(StrEnum):
+    UNIFORM = "uniform"
+    SOFTMAX = "softmax"
+    EPSILON_OPTIMAL = "epsilon-optimal"
+    GAUSSIAN = "gaussian"
+
+
+def _policy(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Behaviour policy")
+
+
+def _rig(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Mimic a real rig")
+
+
+def collect(
+    out: Annotated[Path, Option(help="A dataset (.h5) or a table (.csv, .parquet) to write.")],
+    env: Annotated[str, Option(help="An env that `driftrl envs` lists.")] = "DoubleWell-v0",
+    param: Annotated[
+        list[str] | None, Option(help="NAME=VALUE for the env, like actions=continuous.")
+    ] = None,
+    eta: Annotated[float | None, Option(help="The time between rows; else the env's.")] = None,
+    beta: Annotated[float | None, Option(help="The discount rate; else the env's.")] = None,
+    runs: Annotated[int | None, Option(help="500 by default, or 1 with --duration.")] = None,
+    seed: Annotated[int, Option(help="Equal seeds give equal data.")] = 0,
+    reward_noise: Annotated[float, Option(help="As a share of the reward's spread.")] = 0.1,
+    behaviour: Annotated[Policy, _policy("The policy that acts.")] = Policy.UNIFORM,
+    temperature: Annotated[float | None, _policy("For softmax; 1 by default.")] = None,
+    epsilon: Annotated[float | None, _policy("For epsilon-optimal; 0.3 by default.")] = None,
+    std: Annotated[float | None, _policy("For gaussian: noise on the optimal action.")] = None,
+    duration: Annotated[float | None, _rig("One long run of this many time units.")] = None,
+    hold: Annotated[float | None, _rig("The mean time for which an action is held.")] = None,
+    sensor_noise: Annotated[float, _rig("The standard deviation of a reading.")] = 0.0,
+    quantum: Annotated[float, _rig("Round readings to multiples of this.")] = 0.0,
+    jitter: Annotated[float, _rig("0.8 makes steps vary by 80%.")] = 0.0,
+    reacts_to_reading: Annotated[bool, _rig("The policy sees the noisy reading.")] = False,
+    propensities: Annotated[bool, _rig("Record the policy's probabilities.")] = True,
+) -> None:
+    """Simulate an offline dataset from an env."""
+    from driftrl.datasets.collection import log_from_env
+
+    try:
+        write = _writer(out)
+        log = log_from_env(
+            _make_env(env, param or [], eta=eta, beta=beta),
+            runs,
+            seed=seed,
+            behaviour=_behaviour(behaviour, temperature=temperature, epsilon=epsilon, std=std),
+            duration=duration,
+            hold=hold,
+            sensor_noise=sensor_noise,
+            quantum=quantum,
+            jitter=jitter,
+            reacts_to_reading=reacts_to_reading,
+            reward_noise=reward_noise,
+            propensities=propensities,
+        )
+        write(log, out)
+    except (ValueError, TypeError, ArithmeticError, MemoryError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None
+    typer.echo(f"Wrote {log.n_transitions:,} transitions in {log.n_episodes:,} run(s) to {out}")
+
+
+def _writer(out: Path) -> Any:
+    from driftrl.datasets.storage import save_log
+    from driftrl.datasets.tables.writing import TABLE_SUFFIXES, write_table
+
+    if out.suffix.lower() not in (".h5", ".hdf5", *TABLE_SUFFIXES):
+        raise ValueError(f"--out must end in .h5, .csv or .parquet, got {out}")
+    return write_table if out.suffix.lower() in TABLE_SUFFIXES else save_log
+
+
+def _make_env(name: str, parameters: list[str], **settings: float | None) -> Any:
+    import gymnasium as gym
+
+    from driftrl.envs import SUITE
+
+    spellings = (name, f"{name}-v0", f"driftrl/{name}", f"driftrl/{name}-v0")
+    env_id = next((spelling for spelling in spellings if spelling in SUITE), None)
+    if env_id is None:
+        raise ValueError(f"there is no env {name!r}; choose from {', '.join(SUITE)}")
+    return gym.make(env_id, **(dict(map(_parameter, parameters)) | _given(settings)))
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--param must be NAME=VALUE, got {text!r}")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+
+
+def _behaviour(policy: Policy, **settings: float | None) -> Any:
+    from driftrl.datasets import EpsilonOptimal, Gaussian, Softmax, Uniform
+
+    kinds: dict[Policy, tuple[Any, str | None]] = {
+        Policy.UNIFORM: (Uniform, None),
+        Policy.SOFTMAX: (Softmax, "temperature"),
+        Policy.EPSILON_OPTIMAL: (EpsilonOptimal, "epsilon"),
+        Policy.GAUSSIAN: (Gaussian, "std"),
+    }
+    (kind, setting), given = kinds[policy], _given(settings)
+    if stray := sorted(given.keys() - {setting}):
+        raise ValueError(f"--{stray[0]} does nothing with --behaviour {policy}")
+    if kind is Gaussian and not given:
+        raise ValueError("--behaviour gaussian needs --std")
+    return kind(**given)
+
+
+def _given(settings: dict[str, float | None]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}

@@ -5,6 +5,7 @@ from typing import Any
 
 from driftrl.envs.sampled import SampledDiffusion
 from driftrl.envs.truth import Estimate, Policy
+from driftrl.envs.truth.paths import discounted_sum
 
 
 def regret(env: Any, policy: Policy) -> float:
@@ -20,9 +21,7 @@ def regret_with_error(
     env: Any, policy: Policy, *, runs: int | None = None, seed: int = 0
 ) -> Estimate:
     """`regret` and its standard error. On a grid that is 0, and `runs` and `seed` do nothing."""
-    problem = getattr(env, "unwrapped", env)
-    if not isinstance(problem, SampledDiffusion):
-        raise TypeError(f"regret needs a driftrl env, got {type(problem).__name__}")
+    problem = _problem(env)
     if not callable(policy):
         raise TypeError("policy must be a function from states to actions, such as agent.predict")
     unit = problem.truth.behaviour_loss
@@ -33,3 +32,31 @@ def regret_with_error(
     return Estimate(
         ratio, math.hypot(loss.standard_error, ratio * unit.standard_error) / unit.value
     )
+
+
+def simulated_return(
+    env: Any, policy: Policy | None, *, runs: int = 2048, seed: int = 0
+) -> Estimate:
+    """The mean discounted return from the start, by plain simulation; None is the uniform policy.
+
+    It needs no ground truth. It visits some runs / (beta eta) states, and is far noisier than
+    `regret`.
+    """
+    problem = _problem(env)
+    model, eta = problem.model, problem.eta
+    return discounted_sum(
+        problem.integrator,
+        policy,
+        lambda x, actions: model.reward(x, model.controls(actions)),
+        eta=eta,
+        step=eta,
+        runs=runs,
+        seed=seed,
+    )
+
+
+def _problem(env: Any) -> SampledDiffusion:
+    problem = getattr(env, "unwrapped", env)
+    if not isinstance(problem, SampledDiffusion):
+        raise TypeError(f"expected a driftrl env, got {type(problem).__name__}")
+    return problem

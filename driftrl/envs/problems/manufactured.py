@@ -9,13 +9,14 @@ makes v solve the HJB equation at the env's beta. The optimal u_j is the allowed
 (W' grad v)_j = cos(frequency s_j) - s_j / (2 dim), which is far from linear.
 
 Actions: each u_j in [-bound, bound], or in {-1, 0, 1} times bound / 1.25. Start: standard normal.
-Nothing absorbs. Truth: exact in the continuous limit only, and used unchanged at every eta; the
-error in the value is first order in eta, and the policy's own regret second order. Keeps the
-paper's assumptions except the bounded reward.
+Nothing absorbs. Truth: exact in the continuous limit only, and used unchanged at every eta. With
+the defaults its value is off by about 1.5 eta and its policy has a regret of at most 1.3 eta^2, so
+`regret` warns above eta = 0.03. Keeps the paper's assumptions except the bounded reward.
 """
 
+import warnings
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from driftrl.envs.problems.common import (
     control_count,
     normal_start,
 )
+from driftrl.envs.truth import Estimate
 from driftrl.envs.truth.paths import SimulatedTruth
 
 
@@ -106,6 +108,16 @@ class ManufacturedTruth(SimulatedTruth):
         if beta != design.beta:
             raise ValueError(f"this model's reward was built for beta = {design.beta}, not {beta}")
         self._design = design
+
+    @cached_property
+    def behaviour_loss(self) -> Estimate:
+        if self.eta > 0.03:
+            warnings.warn(
+                f"Manufactured's optimum is exact only as eta shrinks; at eta = {self.eta:g} its "
+                f"own policy may have a regret of {1.3 * self.eta**2:.2g}",
+                stacklevel=2,
+            )
+        return super().behaviour_loss
 
     def _value(self, x: Array) -> Array:
         return self._design.value(x)

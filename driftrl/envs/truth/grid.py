@@ -114,7 +114,7 @@ class GridTruth(Truth):
     @cached_property
     def _probes(self) -> tuple[Array, Array, Array]:
         """Where policies are sampled, with the flows and the best scores there."""
-        x = self.mesh.quarter_points().reshape(-1, self.model.dim)
+        x = self.mesh.cell_points().reshape(-1, self.model.dim)
         flows, _, top = self._optimum(x)
         return x, flows, top
 

@@ -84,13 +84,20 @@ class Mesh:
         """The nearest states within the grid."""
         return np.clip(x, self.box[0], self.box[1])
 
-    def quarter_points(self) -> Array:
-        """(2^d, nodes, d): around each node, the points a quarter of the way to its neighbours."""
-        sides = [
-            [np.interp(np.arange(n) + shift, np.arange(n), axis) for shift in (-0.25, 0.25)]
-            for n, axis in zip(self.shape, self.axes, strict=True)
-        ]
-        return np.stack([tensor(corner) for corner in itertools.product(*sides)])
+    def cell_points(self) -> Array:
+        """(count, nodes, d): a lattice of points in the cell around each node.
+
+        No two share a coordinate, so a switch of action that runs along an axis is still located.
+        """
+        count = 32 if len(self.axes) == 1 else 5
+        shifts = (np.outer(np.arange(count), [1, 2]) + [0, 3]) % count / count
+        shifts = shifts + 0.5 / count - 0.5
+
+        def shifted(axis: Array, shift: float) -> Array:
+            index = np.arange(len(axis))
+            return np.asarray(np.interp(index + shift, index, axis))
+
+        return np.stack([tensor(list(map(shifted, self.axes, shift))) for shift in shifts])
 
 
 def _stencils(axis: Array, mirrors: NDArray[np.bool_]) -> list[sparse.csr_array]:
@@ -101,16 +108,11 @@ def _stencils(axis: Array, mirrors: NDArray[np.bool_]) -> list[sparse.csr_array]
     backward = _derivative(axis, inner[1:], (-2, -1, 0, 1)) + _derivative(axis, inner[:1], (-1, 0))
     second = _derivative(axis, inner, (-1, 0, 1), order=2)
     inward = _derivative(axis, first, (0, 1)), _derivative(axis, last, (-1, 0))
-    # At a reflecting wall v' = 0, so a mirrored node gives v'' and the drift plays no part.
-    if mirrors[0]:
-        second += inward[0] * 2 / (axis[1] - axis[0])
-    else:
-        forward += inward[0]
-    if mirrors[1]:
-        second -= inward[1] * 2 / (axis[-1] - axis[-2])
-    else:
-        backward += inward[1]
-    return [forward, backward, second]
+    # At a reflecting wall v' = 0, so a mirrored node gives v''. Inward drift is kept there, or the
+    # wall would be sticky wherever the noise is weak.
+    second += inward[0] * (2 * mirrors[0] / (axis[1] - axis[0]))
+    second -= inward[1] * (2 * mirrors[1] / (axis[-1] - axis[-2]))
+    return [forward + inward[0], backward + inward[1], second]
 
 
 def _derivative(

@@ -18,21 +18,23 @@ _VISITS = 110_000  # states at which a policy is evaluated, by default
 Rate = Callable[[Array, Actions], Array]
 
 
-def discounted_mean(
+def discounted_sum(
     integrator: Integrator,
     policy: Policy | None,
     rate: Rate,
     *,
+    eta: float,
     step: float,
-    beta: float,
     runs: int,
     seed: int,
 ) -> Estimate:
-    """The mean of rate(x_k, a_k) with weights (1 - gamma) gamma^k, counting 0 once absorbed.
+    """The mean of sum_k exp(-beta eta k) eta rate(x_k, a_k), counting 0 once absorbed.
 
-    Runs are dropped as their weight falls, so that some runs / (beta step) states are visited.
+    The paths are sampled every `step`, which is exact if that is eta. Runs are dropped as their
+    weight falls, so that some runs / (beta step) states are visited.
     """
-    model, gamma = integrator.model, math.exp(-beta * step)
+    model, beta = integrator.model, integrator.beta
+    gamma = math.exp(-beta * step)
     per_group = math.ceil(checks.count("runs", runs) / _GROUPS)
     checks.fits_in_memory(f"{runs:,} runs", 100.0 * runs * model.dim)
     rng = np.random.default_rng(seed)
@@ -46,6 +48,7 @@ def discounted_mean(
         weight = gamma**k * (1 - gamma if k < steps - 1 else 1)  # the last stands for all later
         totals += weight * (rate(x, actions) * ~absorbed).reshape(-1, _GROUPS).mean(axis=0)
         x, absorbed = integrator.advance(x, model.controls(actions), step, rng)
+    totals *= eta / -math.expm1(-beta * eta) if eta else 1 / beta
     return Estimate(float(totals.mean()), float(totals.std(ddof=1)) / math.sqrt(_GROUPS))
 
 
@@ -61,21 +64,18 @@ class SimulatedTruth(Truth):
         return Integrator(self.model, self.beta)
 
     def loss(self, policy: Policy | None, runs: int | None = None, seed: int = 0) -> Estimate:
-        total, error = self.discounted_sum(policy, self.advantage, runs, seed)
+        total, error = self._along_paths(policy, self.advantage, runs, seed)
         return Estimate(abs(total), error)
 
-    def discounted_sum(
+    def _along_paths(
         self, policy: Policy | None, rate: Rate, runs: int | None, seed: int
     ) -> Estimate:
-        """The mean of sum_k gamma^k eta rate(x_k, a_k) under the policy."""
         hold = min(0.02 / self.beta, 2 * self._integrator.max_step)
         # Holding a random action adds to the noise, so the uniform policy takes a finer step.
         step, visits = (hold / 4, 4 * _VISITS) if policy is None else (hold, _VISITS)
         step = max(step, self.eta)
         if runs is None:
             runs = math.ceil(visits * -math.expm1(-self.beta * step))
-        mean, error = discounted_mean(
-            self._integrator, policy, rate, step=step, beta=self.beta, runs=runs, seed=seed
+        return discounted_sum(
+            self._integrator, policy, rate, eta=self.eta, step=step, runs=runs, seed=seed
         )
-        duration = self.eta / -math.expm1(-self.beta * self.eta) if self.eta else 1 / self.beta
-        return Estimate(mean * duration, error * duration)

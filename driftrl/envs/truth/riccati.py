@@ -139,7 +139,7 @@ class RiccatiTruth(SimulatedTruth):
     @cached_property
     def box_loss(self) -> Estimate:
         """The most by which `value`, averaged over the start, exceeds the optimum in the box."""
-        return self.discounted_sum(
+        return self._along_paths(
             self.policy, lambda x, u: _quadratic(u - self._free(x), self._h), None, 0
         )
 

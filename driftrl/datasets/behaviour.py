@@ -19,12 +19,11 @@ from driftrl.datasets.laws import (
     Undeclared,
     UniformOrAim,
 )
+from driftrl.datasets.log import chunks
 from driftrl.envs.checks import finite, positive
 from driftrl.envs.model import Actions, ControlledDiffusion
 from driftrl.envs.sampled import SampledDiffusion
 from driftrl.envs.truth.base import Policy, act
-
-_CHUNK = 1 << 16  # states whose law is worked out at a time
 
 
 class Behaviour(ABC):
@@ -40,8 +39,7 @@ class Behaviour(ABC):
     def columns(self, env: SampledDiffusion, x: Floats) -> Columns:
         """The propensities or moments at any number of states; empty if they are not known."""
         columns: Columns = {}
-        for start in range(0, len(x), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        for rows in chunks(len(x)):
             for name, part in self.law(env, x[rows]).columns().items():
                 if name not in columns:
                     columns[name] = np.empty((len(x), *part.shape[1:]))

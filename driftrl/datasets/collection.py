@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from driftrl.datasets.behaviour import Behaviour, FromFunction, Uniform
 from driftrl.datasets.checks import Floats
-from driftrl.datasets.log import Log
+from driftrl.datasets.log import Log, chunks
 from driftrl.datasets.rig import Rig, per_coordinate
 from driftrl.datasets.rollout import Ints, Paths, Rollout
 from driftrl.envs.checks import count, finite, fits_in_memory, positive
@@ -136,7 +136,10 @@ def _lengths(
 
 def _rewards(env: SampledDiffusion, paths: Paths, noise: float, rng: np.random.Generator) -> Floats:
     acted = paths.steps > 0
-    rates = np.where(acted, env.model.reward(paths.states, env.model.controls(paths.actions)), 0.0)
+    rates = np.empty(len(acted))
+    for rows in chunks(len(rates)):
+        rates[rows] = env.model.reward(paths.states[rows], env.model.controls(paths.actions[rows]))
+    rates[paths.offsets[1:] - 1] = 0.0
     reach = math.sqrt(3) * noise * finite("the reward", rates).std(where=acted)
     if reach:
         np.add(rates, rng.uniform(-reach, reach, len(rates)), out=rates, where=acted)

@@ -124,6 +124,11 @@ class Log:
         return replace(self, offsets=offsets, absorbed=absorbed, summary=None, **columns)
 
 
+def chunks(n: int, size: int = 1 << 14) -> list[slice]:
+    """Slices that cover n rows, small enough that a function's temporaries stay in the cache."""
+    return [slice(start, start + size) for start in range(0, n, size)]
+
+
 def rows_of(first: NDArray[np.int64], last: NDArray[np.int64]) -> NDArray[np.int64]:
     """The ranges first[i] to last[i], both included, one after another."""
     sizes = last - first + 1

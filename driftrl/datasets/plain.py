@@ -62,7 +62,8 @@ def _flatten(
     )
     if space is None:
         space = _guess_space(dataset, actions)
-    checks.check_actions(checks.shaped("actions", actions, (len(actions), *space.shape)), space)
+    shape = (len(actions), *(space.shape or ()))
+    checks.check_actions(checks.shaped("actions", actions, shape), space)
     terminals = np.zeros(repeats.sum(), bool)
     terminals[np.cumsum(sizes + terminated)[terminated] - 1] = True
     return log_from_arrays(

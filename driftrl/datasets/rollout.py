@@ -1,12 +1,11 @@
 """Stepping many runs of unequal length side by side."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftrl.datasets.behaviour import Behaviour
+from driftrl.datasets.behaviour import Behaviour, Uniform
 from driftrl.datasets.checks import Flags, Floats
 from driftrl.datasets.log import rows_of
 from driftrl.datasets.rig import Rig
@@ -50,11 +49,10 @@ class Rollout:
         self._states = np.empty((rows, model.dim))
         self._readings = self._states if rig.exact else np.empty_like(self._states)
         self._steps = np.full(rows, env.eta)
-        self._actions: NDArray[Any] = (
-            np.empty(rows, np.int64)
-            if model.bounds is None
-            else np.empty((rows, model.bounds.shape[1]))
-        )
+        self._actions = model.random_actions(rng, rows)
+        # Actions that depend on nothing are the ones just drawn; any others overwrite them.
+        ahead = isinstance(behaviour, Uniform) and rig.hold is None
+        self._controls = model.controls(self._actions) if ahead else None
         self._ended: list[tuple[Ints, Ints, Flags]] = []
         # For each live lane: its run's first row, its next row, and the step at which it stops.
         self._first = np.cumsum(room) - room
@@ -75,14 +73,16 @@ class Rollout:
         """Log a row in every lane and take its step; returns which lanes are absorbed."""
         env, rng, row, jitter = self._env, self._rng, self._row, self._rig.jitter
         reading = self._observe(row, self._x)
-        self._actions[row] = actions = self._act(
-            reading if self._rig.reacts_to_reading else self._x
-        )
+        if self._controls is None:
+            actions = self._act(reading if self._rig.reacts_to_reading else self._x)
+            self._actions[row], u = actions, env.model.controls(actions)
+        else:
+            u = self._controls.take(row, axis=0)
         dt: float | Floats = env.eta
         if jitter:
             self._steps[row] = steps = rng.uniform(1 - jitter, 1 + jitter, len(row)) * env.eta
             dt = steps[:, None]
-        self._x, absorbed = env.integrator.advance(self._x, env.model.controls(actions), dt, rng)
+        self._x, absorbed = env.integrator.advance(self._x, u, dt, rng)
         row += 1
         return absorbed
 

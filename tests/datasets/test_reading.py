@@ -175,6 +175,11 @@ def test_episodes_may_restart_their_clocks_or_be_interleaved(read):
         assert log.steps.tolist() == [1, 0, 2, 0]
 
 
+def test_serial_dates_are_pointed_out(read):
+    assert "serial dates" in str(read("t,u,y\n45352,0,1\n45352.5,1,2\n").summary)
+    assert "serial dates" not in str(read(CLEAN).summary)
+
+
 def test_a_table_without_times_or_a_reward(read):
     log = read(CLEAN, time=None, eta=0.25, reward=None)
     assert log.steps.tolist() == [0.25, 0.25, 0.25, 0]

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 Column = str | int  # a name, or a position counted from 0
 
@@ -39,5 +40,6 @@ def is_position(column: Column) -> bool:
     return not isinstance(column, str) or column.strip().isdecimal()
 
 
+@lru_cache(maxsize=1024)
 def _loose(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -89,23 +89,29 @@ def _read_columns(
     table: Table, roles: Roles, decimal: str | None, time_format: str | None
 ) -> dict[int, Floats]:
     """Each used column by position, with NaN where a cell is missing."""
-    numeric, values = set(roles.numeric), {}
-    if roles.time is not None and (time_format or table.holds_stamps(roles.time)):
-        stamps = table.microseconds(roles.time, time_format)
-        values[roles.time] = (stamps - np.fmin.reduce(stamps)) / 1e6
+    time, values = roles.time, {}
+    if time is not None and (time_format or table.holds_stamps(time)):
+        stamps = table.microseconds(time, time_format)
+        values[time] = (stamps - np.fmin.reduce(stamps)) / 1e6
         table.notes.append("Time is in seconds, and beta is per second")
-    elif roles.time is not None:
-        numeric.add(roles.time)
-        table.notes.append(
-            f"Time is in the unit of {table.names[roles.time]!r}, and beta is per that unit"
-        )
+    counter = None if time in values else time  # a time column of plain numbers
+    numeric = {*roles.numeric} if counter is None else {*roles.numeric, counter}
     values |= table.numbers(sorted(numeric - values.keys()), decimal)
+    if counter is not None:
+        table.notes.append(_time_unit(table.names[counter], values[counter]))
     if roles.episode is not None and roles.episode not in values:
         values[roles.episode] = table.labels(roles.episode)
     for column, entries in values.items():
         if np.isnan(entries).all():
             raise ValueError(f"the column {table.names[column]!r} has no values")
     return values
+
+
+def _time_unit(name: str, times: Floats) -> str:
+    note = f"Time is in the unit of {name!r}, and beta is per that unit"
+    if np.fmin.reduce(times) > 32_874 and np.fmax.reduce(times) < 54_789:  # 1990 to 2050
+        return f"{note}. These look like a spreadsheet's serial dates; if so, the unit is a day"
+    return note
 
 
 def _assemble(

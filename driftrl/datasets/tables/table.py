@@ -100,13 +100,13 @@ class Table:
         return values
 
     def labels(self, column: int) -> Floats:
-        """A number for each distinct label in a column."""
-        text = _text(column)
-        code = f"min(rowid) OVER (PARTITION BY {cells.tidy(text)})"
-        missing = (
-            f"{cells.tidy(text)} = ''" if self._is(column, ("VARCHAR",)) else cells.is_missing(text)
-        )
-        return self._fetch(f"CASE WHEN {missing} THEN {cells.MISSING} ELSE {code} END", sort=True)
+        """A column of labels, each replaced by the first row that has it."""
+        label = f"trim(c{column})" if self._is(column, ("VARCHAR",)) else f"c{column}"
+        keys = self._fetch(f"hash({label})")
+        changes = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
+        _, first, which = np.unique(keys[changes], return_index=True, return_inverse=True)
+        rows = np.repeat(changes[first][which], np.diff(changes, append=len(keys)))
+        return np.where(self._fetch(self._blank(column)), np.nan, rows)
 
     def _blank(self, column: int) -> str:
         if self._is(column, ("VARCHAR",)):
@@ -152,8 +152,8 @@ class Table:
         kind = self._kinds[column]
         return "[" not in kind and any(part in kind for part in kinds)
 
-    def _fetch(self, sql: str, *parameters: str, sort: bool = False) -> NDArray[Any]:
-        query = f"SELECT {sql} AS value FROM cells WHERE NOT empty" + " ORDER BY rowid" * sort
+    def _fetch(self, sql: str, *parameters: str) -> NDArray[Any]:
+        query = f"SELECT {sql} AS value FROM cells WHERE NOT empty"
         return np.asarray(self._db.execute(query, parameters).fetchnumpy()["value"])
 
 

@@ -1,0 +1,88 @@
+"""A policy as a CSV look-up table, in the user's own names, levels and units."""
+
+import csv
+import os
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from driftrl.envs.checks import Array
+from driftrl.files import atomic_path
+
+DEFAULT_POINTS = {1: 501, 2: 101}
+MAX_ROWS = 1_100_000
+
+
+class NamedPolicy(Protocol):
+    """The part of a fitted agent that tables and reports read."""
+
+    @property
+    def levels(self) -> Array | None: ...
+
+    @property
+    def state_names(self) -> tuple[str, ...] | None: ...
+
+    @property
+    def action_names(self) -> tuple[str, ...] | None: ...
+
+    @property
+    def state_range(self) -> Array: ...
+
+    def predict(self, x: Array, /) -> Any: ...
+
+    def value(self, x: Array, /) -> Any: ...
+
+
+def save_table(agent: NamedPolicy, path: str | os.PathLike[str], points: int | None = None) -> None:
+    """Write the action at `points` evenly spaced values of each state, over its logged range.
+
+    There is one row for each point of the grid: the states, then the actions.
+    """
+    low, high = agent.state_range
+    if len(low) not in DEFAULT_POINTS:
+        raise ValueError(
+            f"a look-up table takes 1 or 2 states, and this policy has {len(low)}; "
+            "export it as .onnx or .pt"
+        )
+    points = DEFAULT_POINTS[len(low)] if points is None else points
+    if points < 2 or points ** len(low) > MAX_ROWS:
+        raise ValueError(
+            f"points must be at least 2 and give at most {MAX_ROWS:,} rows, got {points}"
+        )
+    x = grid_points([np.unique(np.linspace(*ends, points)) for ends in zip(low, high, strict=True)])
+    parts = np.array_split(x, len(x) // 10_000 + 1)
+    u = np.concatenate([controls(agent.predict(part), agent.levels) for part in parts])
+    names = *state_names(agent.state_names, len(low)), *action_names(agent.action_names, u.shape[1])
+    with atomic_path(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, names))
+        writer.writerows([*state, *action] for state, action in zip(x, u, strict=True))
+
+
+def controls(actions: Any, levels: Array | None) -> Array:
+    """(n, m) actions in the user's units, from indices or from points of a box."""
+    values = np.asarray(actions if levels is None else levels[actions])
+    return values.reshape(len(values), -1)
+
+
+def grid_points(ticks: Sequence[Array]) -> Array:
+    """Every combination of the ticks, (n, d), with the last coordinate varying fastest."""
+    return np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1).reshape(-1, len(ticks))
+
+
+def state_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
+    return tuple(names or _numbered("x", count))
+
+
+def action_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
+    return tuple(names or _numbered("u", count))
+
+
+def _numbered(stem: str, count: int) -> list[str]:
+    return [stem] if count == 1 else [f"{stem}{i}" for i in range(count)]
+
+
+def _inert(name: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name

@@ -1,0 +1,85 @@
+"""`driftrl compare`: run the learners on the same simulated datasets."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from typer import Option
+
+from driftrl.cli.collect import _make_env
+from driftrl.cli.lists import numbers, words
+from driftrl.cli.output import print_table, say
+
+if TYPE_CHECKING:
+    from driftrl.baselines import Result, Sweep
+
+ENV, ETAS = "DoubleWell-v0", "0.1,0.01,0.001"
+
+
+def compare(
+    env: Annotated[
+        list[str] | None, Option(help="Envs that `driftrl envs` lists.", show_default=ENV)
+    ] = None,
+    eta: Annotated[
+        list[str] | None, Option(help="Times between decisions.", show_default=ETAS)
+    ] = None,
+    agents: Annotated[
+        list[str] | None,
+        Option(
+            help="Among sobolev, sobolev-free, sobolev-paper, cql, nfq, fqi, lspi and plug-in.",
+            show_default="all that apply",
+        ),
+    ] = None,
+    seeds: Annotated[int, Option(min=1, help="Datasets for each env and eta.")] = 3,
+    runs: Annotated[int, Option(min=1, help="Trajectories in a dataset.")] = 500,
+    beta: Annotated[float | None, Option(help="The discount rate; else the env's.")] = None,
+    param: Annotated[
+        list[str] | None, Option(help="NAME=VALUE for the envs, like actions=continuous.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Processes.", show_default="one a core, up to 8")
+    ] = None,
+    out: Annotated[Path, Option(help="The folder to write into.")] = Path("comparison"),
+) -> None:
+    """Compare the agent with its rivals, on problems whose optimum is known.
+
+    Give several values with commas, as in --eta 0.1,0.01, or repeat the option.
+    """
+    etas = list(dict.fromkeys(numbers("--eta", eta or [ETAS])))
+    made = [
+        [_make_env(name, param or [], eta=step, beta=beta) for step in etas]
+        for name in words(env or [ENV])
+    ]
+    from driftrl.baselines import Sweep, contenders
+
+    problems = {envs[0].spec.id: envs for envs in made if envs}
+    sweep = Sweep(problems, contenders(agents and words(agents)), seeds, runs)
+    results = _run(sweep, out, jobs)
+    _print(sweep, results, out)
+    if all(result.regret is None for result in results):
+        raise RuntimeError("every run failed")
+
+
+def _run(sweep: "Sweep", out: Path, jobs: int | None) -> list["Result"]:
+    from driftrl import baselines
+
+    columns = "Fitting", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True)) as progress:
+        task = progress.add_task("", total=len(sweep.trials))
+        return baselines.compare(sweep, out, jobs=jobs, on_result=lambda _: progress.advance(task))
+
+
+def _print(sweep: "Sweep", results: list["Result"], out: Path) -> None:
+    from driftrl.baselines.comparison import REPORT, RESULTS
+    from driftrl.baselines.results import regret_table
+
+    for name in sweep.envs:
+        say(f"\nRegret on {name}: 0 is optimal, 1 is random actions")
+        say(f"Mean and standard error over {sweep.seeds} seed(s), with {sweep.runs:,} runs each\n")
+        print_table(regret_table([result for result in results if result.env == name]))
+        if left_out := sweep.left_out(name):
+            say(f"Not for this kind of action: {', '.join(left_out)}")
+    for result in (result for result in results if result.error):
+        say(f"Failed: {result.label}: {result.error}", err=True)
+    say(f"\nWrote {out / RESULTS} and {out / REPORT}")

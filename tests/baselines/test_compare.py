@@ -1,0 +1,179 @@
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Box
+
+from driftrl.baselines import Contender, Result, Sweep, compare, contenders
+from driftrl.baselines.portraits import Portrait, Sitting
+from driftrl.baselines.results import regret_table
+from driftrl.datasets import collect
+from driftrl.envs import ControlledDiffusion, DiffusionEnv
+
+
+def well(eta=0.1):
+    return gym.make("driftrl/DoubleWell-v0", eta=eta)
+
+
+def constant(name, action, **options):
+    policy = SimpleNamespace(predict=lambda x: np.full(len(x), action))
+    return Contender(name, lambda data, seed: policy, **options)
+
+
+def broken(data, seed):
+    raise RuntimeError("<b>no luck</b>")
+
+
+def rows(folder):
+    with open(folder / "results.csv", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@dataclass
+class Oracle:
+    truth: object
+
+    def predict(self, x):
+        return self.truth.policy(x)
+
+    def predict_value(self, x, actions):
+        return self.truth.q_value(x, actions)
+
+
+def test_all_contenders_get_the_same_dataset_for_a_seed_and_eta():
+    seen = {}
+
+    def spy(name):
+        def fit(data, seed):
+            seen[name, data.eta, seed] = data.log.states.copy()
+            return SimpleNamespace(predict=lambda x: np.ones(len(x), int))
+
+        return Contender(name, fit)
+
+    sweep = Sweep({"well": [well(0.1), well(0.2)]}, [spy("a"), spy("b")], seeds=2, runs=20)
+    assert not any(result.error for result in sweep.run(jobs=1))
+    assert len(seen) == 8
+    for (_, eta, seed), states in seen.items():
+        np.testing.assert_array_equal(states, collect(well(eta), 20, seed=seed).log.states)
+
+
+def test_a_failed_run_is_recorded_and_the_rest_go_on(tmp_path):
+    entrants = [Contender("broken", broken), constant("wild", 7), constant("idle", 1)]
+    compare(Sweep({"well": [well()]}, entrants, seeds=1, runs=20), tmp_path, jobs=1)
+    failed, wild, idle = rows(tmp_path)
+    assert (failed["regret"], failed["error"]) == ("", "RuntimeError: <b>no luck</b>")
+    assert "action 7" in wild["error"]
+    assert 0 < float(idle["regret"]) < 1
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;no luck" in page
+    assert "<b>" not in page
+
+
+def test_an_interrupted_sweep_keeps_its_finished_rows_and_no_stale_report(tmp_path):
+    def interrupt(data, seed):
+        raise KeyboardInterrupt
+
+    (tmp_path / "report.html").write_text("of an earlier sweep")
+    sweep = Sweep({"well": [well()]}, [constant("idle", 1), Contender("x", interrupt)], runs=20)
+    with pytest.raises(KeyboardInterrupt):
+        compare(sweep, tmp_path, jobs=1)
+    assert [row["agent"] for row in rows(tmp_path)] == ["idle"]
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_workers_take_a_users_own_model_and_contender_and_agree_with_one_process():
+    model = ControlledDiffusion(
+        lambda x, u: u - x,
+        0.5,
+        lambda x, u: -(x[:, 0] ** 2),
+        lambda rng, n: rng.normal(size=(n, 1)),
+        levels=[-1, 1],
+    )
+
+    def threshold(data, seed):
+        return SimpleNamespace(predict=lambda x: (x[:, 0] < data.log.states.mean()).astype(int))
+
+    sweep = Sweep({"own": [DiffusionEnv(model, 0.1)]}, [Contender("t", threshold)], 2, 20)
+    serial, parallel = ([result.regret for result in sweep.run(jobs)] for jobs in (1, 2))
+    assert serial == pytest.approx(parallel)
+    assert serial[0] != serial[1]
+
+
+@pytest.mark.parametrize(
+    "name, parameters",
+    [
+        ("DoubleWell", {}),
+        ("DoubleWell", {"actions": "continuous"}),
+        ("LinearQuadratic", {"dim": 2}),
+        ("LinearQuadratic", {"dim": 3}),
+    ],
+)
+def test_the_report_is_self_contained_for_each_shape_of_problem(name, parameters, tmp_path):
+    env = gym.make(f"driftrl/{name}-v0", eta=0.2, **parameters)
+    truth = env.unwrapped.truth
+    entrants = [
+        Contender("oracle", lambda data, seed: Oracle(truth)),
+        Contender("no-q", lambda data, seed: SimpleNamespace(predict=truth.policy)),
+    ]
+    results = compare(Sweep({name: [env]}, entrants, seeds=1, runs=50), tmp_path, jobs=1)
+    assert [result.error for result in results] == ["", ""]
+    assert results[0].regret < 1e-3
+    page = (tmp_path / "report.html").read_text()
+    links = re.findall(r'(?:src|href)="([^"]{22})', page)
+    assert links == ["data:image/png;base64,"] * 2
+
+
+def test_portraits_centre_q_under_the_behaviour_policy():
+    env = well().unwrapped
+    sitting = Sitting.of(env, collect(env, 50).log)
+    curves, x = Portrait.of(Oracle(env.truth), sitting).curves, sitting.where.points
+    np.testing.assert_allclose(curves.q.mean(axis=1), 0, atol=1e-10)
+    np.testing.assert_allclose(curves.v + 0.1 * curves.q.max(axis=1), env.truth.value(x), atol=1e-4)
+    np.testing.assert_array_equal(curves.controls[:, 0], env.truth.policy(x) - 1)
+
+
+def test_the_table_gives_means_and_errors_and_hides_no_failure():
+    def result(eta, seed, regret):
+        return Result("e", eta, "a", seed, 1.0, 10, regret, fit_seconds=regret and 2.0)
+
+    results = [result(0.1, 0, 0.1), result(0.1, 1, 0.3), result(0.1, 2, None), result(1, 0, None)]
+    assert regret_table(results) == [
+        ["agent", "eta 0.1", "eta 1", "fit (s)"],
+        ["a", "0.2000 ± 0.1000 (1 failed)", "failed", "2.0"],
+    ]
+
+
+def test_contenders_for_another_kind_of_action_are_left_out():
+    sweep = Sweep({"well": [well()]}, [constant("idle", 1), constant("box", 0, spaces=(Box,))])
+    assert sweep.left_out("well") == ["box"]
+    assert {trial.contender.name for trial in sweep.trials} == {"idle"}
+
+
+@pytest.mark.parametrize(
+    "make, message",
+    [
+        (lambda: contenders(["dqn"]), "no agent 'dqn'; choose from sobolev"),
+        (lambda: Sweep({"w": [well(), well()]}, contenders()), "eta 0.1 is given twice"),
+        (lambda: Sweep({"w": [well()]}, [constant("a", 0)] * 2), "contender a is given twice"),
+        (lambda: Sweep({"w": [well()]}, []), "at least one"),
+        (lambda: Sweep({"w": [well()]}, contenders(), seeds=0), "seeds"),
+        (lambda: Sweep({"w": [well()]}, [constant("a", 0, spaces=(Box,))]), "none of a applies"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_work(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
+
+
+def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "compare.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    written = rows(tmp_path / "comparison")
+    assert [row["agent"] for row in written] == ["sobolev", "nfq-brief"] * 2
+    assert all(float(row["regret"]) < 0.5 for row in written)

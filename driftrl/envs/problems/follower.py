@@ -24,7 +24,7 @@ def follower(
         volatility=sigma,
         reward=lambda x, u: -(x[:, 0] ** 2),
         start=normal_start(1),
-        solver=partial(GridTruth, axes=[graded(-far, far, focus=0, width=1)]),
+        solver=partial(GridTruth, axes=[graded(-far, far, focus=0, width=0.25)]),
         state_names=("x",),
         **action_set(actions, [low, high]),
     )

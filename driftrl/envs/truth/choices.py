@@ -25,6 +25,9 @@ class Choices(Protocol):
     def uniform(self) -> tuple[Actions, Array]:
         """Actions and probabilities whose sum stands for the mean over the action space."""
 
+    def resolves(self, flows: Array) -> bool:
+        """Whether there are enough controls to stand for every action, judging by these flows."""
+
 
 def score(choices: Choices, x: Array, flows: Array, actions: Actions) -> Array:
     """r(x, a) + F_a v(x), given the (n, k) flows of v at x."""
@@ -60,6 +63,9 @@ class Levels:
     def uniform(self) -> tuple[Actions, Array]:
         k = len(self.controls)
         return np.arange(k), np.full(k, 1 / k)
+
+    def resolves(self, flows: Array) -> bool:
+        return True
 
 
 class Interpolated:
@@ -108,3 +114,13 @@ class Interpolated:
     def uniform(self) -> tuple[Actions, Array]:
         points, weights = leggauss(16 if self._size == 1 else 5)
         return self._grid(points), tensor([weights / 2] * self._size).prod(axis=1)
+
+    def resolves(self, flows: Array) -> bool:
+        """True if the last Chebyshev coefficient along each control is small beside the range."""
+        k = len(self._lagrange)
+        last = self._lagrange[-1] / 2 ** (k - 2)
+        table = flows.reshape(-1, *[k] * self._size)
+        tails = [
+            np.abs(np.tensordot(table, last, (axis, 0))).mean() for axis in range(1, table.ndim)
+        ]
+        return bool(max(tails) <= 1e-3 * np.ptp(flows, axis=1).mean())

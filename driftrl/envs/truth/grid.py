@@ -64,28 +64,35 @@ class GridTruth(Truth):
     ) -> None:
         super().__init__(model, eta, beta)
         self.mesh = Mesh(model, axes)
-        self._choices = _choices(model)
-        pieces = math.ceil(3 * self.eta * Integrator(model, self.beta).rate)
+        pieces = math.ceil(5 * self.eta * Integrator(model, self.beta).rate)
         pieces += 7 if model.dim == 1 else 0  # cheap there, and sharper at kinks and walls
-        self._chain = Chain(self.mesh, self._choices.controls, self.eta, self.beta, pieces)
-        v = self._iterate()
+        v = np.zeros(len(self.mesh.nodes))
+        for choices in _ever_finer_choices(model):
+            self._choices = choices
+            self._chain = Chain(self.mesh, self._choices.controls, self.eta, self.beta, pieces)
+            v = self._iterate(v)
+            self._flows = self.mesh.spline(self._chain.flows(v))
+            if self._choices.resolves(self._flows(self._starts[:1000])):
+                break
         self._values = self.mesh.spline(v)
-        self._flows = self.mesh.spline(self._chain.flows(v))
 
-    def _iterate(self) -> Array:
-        """Policy iteration, as Newton's method on the Bellman residual."""
+    def _iterate(self, v: Array) -> Array:
+        """Policy iteration from v, as Newton's method on the Bellman residual."""
         choices, x = self._choices, self.mesh.nodes
-        v = np.zeros(len(x))
+        start_nodes = self.mesh.nodes_near(self._starts[:1000])
         for _ in range(60):
             flows = self._chain.flows(v)
             actions = choices.best(x, flows)
             residual = checks.finite("the reward on the grid", score(choices, x, flows, actions))
             change = self._chain.evaluate(choices.weights(actions), residual, 1e-2)
             v = v + change
-            if np.abs(change).max() <= 1e-6 * np.ptp(v) + 1e-9 * np.abs(v).max():
+            # Judged node by node, since v may be huge at the far edges of the grid.
+            usual = v[start_nodes]
+            scale = np.abs(v - usual.mean()) + usual.std() + 1e-3 * np.abs(v) + 1e-300
+            if (np.abs(change) / scale).max() <= 1e-5:
                 return v
         # Differences of high order are not monotone, so a few nodes may swap actions for ever.
-        if np.abs(change).mean() <= 1e-4 * np.ptp(v):
+        if (np.abs(change) / scale).mean() <= 1e-3:
             return v
         raise ArithmeticError(
             "policy iteration on the grid did not converge; try more points or a smaller domain"
@@ -134,16 +141,17 @@ class GridTruth(Truth):
         losses = self._chain.evaluate(
             weights.reshape(-1, nodes, weights.shape[1]).mean(axis=0),
             gaps.clip(min=0).reshape(-1, nodes).mean(axis=0),
-            1e-4,
+            1e-9 if self.model.dim == 1 else 1e-4,
         )
         between = RegularGridInterpolator(self.mesh.axes, losses.reshape(self.mesh.shape))
         return Estimate(max(float(between(self._starts).mean()), 0.0), 0.0)
 
 
-def _choices(model: ControlledDiffusion) -> Choices:
+def _ever_finer_choices(model: ControlledDiffusion) -> list[Choices]:
     if model.levels is not None:
-        return Levels(model, model.levels)
+        return [Levels(model, model.levels)]
     controls = model.action_range.shape[1]
     if controls > 3:
         raise ValueError(f"the grid solver takes a box of up to 3 controls, got {controls}")
-    return Interpolated(model, 3 if controls > 1 else 9 if model.dim == 1 else 5)
+    sizes = {1: (9, 17) if model.dim == 1 else (5, 9, 17), 2: (3, 5), 3: (3,)}[controls]
+    return [Interpolated(model, size) for size in sizes]

@@ -84,6 +84,11 @@ class Mesh:
         """The nearest states within the grid."""
         return np.clip(x, self.box[0], self.box[1])
 
+    def nodes_near(self, x: Array) -> NDArray[np.intp]:
+        """For each state within the grid, the index of a corner of its cell."""
+        corners = tuple(map(np.searchsorted, self.axes, x.T))
+        return np.asarray(np.ravel_multi_index(corners, self.shape))
+
     def cell_points(self) -> Array:
         """(count, nodes, d): a lattice of points in the cell around each node.
 

@@ -3,6 +3,9 @@
 import csv
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -37,7 +40,8 @@ class NamedPolicy(Protocol):
 def save_table(agent: NamedPolicy, path: str | os.PathLike[str], points: int | None = None) -> None:
     """Write the action at `points` evenly spaced values of each state, over its logged range.
 
-    There is one row for each point of the grid: the states, then the actions.
+    There is one row for each point of the grid: the states, then the actions. An existing file is
+    replaced only if it is an earlier table with these columns.
     """
     low, high = agent.state_range
     if len(low) not in DEFAULT_POINTS:
@@ -54,9 +58,11 @@ def save_table(agent: NamedPolicy, path: str | os.PathLike[str], points: int | N
     parts = np.array_split(x, len(x) // 10_000 + 1)
     u = np.concatenate([controls(agent.predict(part), agent.levels) for part in parts])
     names = *state_names(agent.state_names, len(low)), *action_names(agent.action_names, u.shape[1])
+    header = [_inert(name) for name in names]
+    _spare_other_data(Path(path), header)
     with atomic_path(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, names))
+        writer.writerow(header)
         writer.writerows([*state, *action] for state, action in zip(x, u, strict=True))
 
 
@@ -64,6 +70,12 @@ def controls(actions: Any, levels: Array | None) -> Array:
     """(n, m) actions in the user's units, from indices or from points of a box."""
     values = np.asarray(actions if levels is None else levels[actions])
     return values.reshape(len(values), -1)
+
+
+def describe_action(u: Array) -> str:
+    """One action in the user's units, short enough for a label."""
+    text = ", ".join(f"{value:.9g}" for value in u[:3]) + ", ..." * (len(u) > 3)
+    return text if len(u) == 1 else f"({text})"
 
 
 def grid_points(ticks: Sequence[Array]) -> Array:
@@ -81,6 +93,22 @@ def action_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
 
 def _numbered(stem: str, count: int) -> list[str]:
     return [stem] if count == 1 else [f"{stem}{i}" for i in range(count)]
+
+
+def _spare_other_data(path: Path, header: list[str]) -> None:
+    """The likeliest name for the table of motor.d3 is motor.csv, the log that it came from."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    with path.open(newline="", encoding="utf-8") as file, suppress(ValueError, csv.Error):
+        rows = filter(None, csv.reader(file))
+        if next(rows, None) == header and all(
+            float(row[0]) <= float(following[0]) for row, following in pairwise(rows)
+        ):
+            return
+    raise FileExistsError(
+        f"{path} exists and is not a look-up table with these columns; it may be your log. "
+        "Choose another name, or delete it first"
+    )
 
 
 def _inert(name: str) -> str:

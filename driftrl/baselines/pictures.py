@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+from driftrl.agents.table import describe_action
 from driftrl.baselines.portraits import Curves, Portrait, Sitting
 from driftrl.baselines.results import Result, grouped, regrets
 from driftrl.envs.checks import Array
@@ -74,7 +75,7 @@ def _draw_lines(sitting: Sitting, learnt: Mapping[str, Curves], figure: Figure) 
             lines = axes.plot(x, own, linewidth=1.8)
             axes.plot(x, true, color="black", linestyle="--", linewidth=0.9)
             if own is curves.q and not figure.legends:
-                labels = [f"q at {_control(u)}" for u in sitting.shown_controls]
+                labels = [f"q at u = {describe_action(u)}" for u in sitting.shown_controls]
                 figure.legend(lines, labels, loc="outside upper center", ncols=5, frameon=False)
         row[0].set_ylabel(agent, fontweight="bold")
     for top, bottom, title in zip(grid[0], grid[-1], ("v", "q", "policy"), strict=True):
@@ -86,7 +87,7 @@ def _draw_planes(sitting: Sitting, learnt: Mapping[str, Curves], figure: Figure)
     rows = [("truth", sitting.truth), *learnt.items()]
     grid = figure.subplots(len(rows), 3, sharex=True, sharey=True)
     policy = "policy" if sitting.truth.controls.shape[1] == 1 else "policy (first control)"
-    titles = "v", f"q at {_control(sitting.shown_controls[-1])}", policy
+    titles = "v", f"q at u = {describe_action(sitting.shown_controls[-1])}", policy
     for column, (title, style) in enumerate(zip(titles, _styles(sitting), strict=True)):
         for axes, (_, curves) in zip(grid[:, column], rows, strict=True):
             if (values := _panels(curves)[column]) is None:
@@ -115,8 +116,3 @@ def _styles(sitting: Sitting) -> list[dict[str, Any]]:
 
 def _leave_blank(axes: Axes) -> None:
     axes.text(0.5, 0.5, "gives no Q", color="grey", ha="center", transform=axes.transAxes)
-
-
-def _control(u: Array) -> str:
-    text = ", ".join(f"{value:.3g}" for value in u[:3]) + ", ..." * (len(u) > 3)
-    return f"u = {text}" if len(u) == 1 else f"u = ({text})"

@@ -8,6 +8,9 @@ from driftrl import __version__
 from driftrl.cli.collect import collect
 from driftrl.cli.compare import compare
 from driftrl.cli.envs import envs
+from driftrl.cli.export import export
+from driftrl.cli.fit import fit
+from driftrl.cli.inspect import inspect
 from driftrl.cli.output import reporting_errors
 from driftrl.quiet import mute_gym_notice
 
@@ -30,5 +33,5 @@ def main(
     mute_gym_notice()
 
 
-for command in compare, envs, collect:
+for command in compare, envs, collect, inspect, fit, export:
     app.command()(reporting_errors(command))

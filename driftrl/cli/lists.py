@@ -12,3 +12,10 @@ def numbers(option: str, values: Iterable[str]) -> list[float]:
         return [float(word) for word in words(values)]
     except ValueError as error:
         raise ValueError(f"{option} takes numbers separated by commas: {error}") from None
+
+
+def rows(option: str, values: Iterable[str], width: int) -> list[list[float]]:
+    flat = numbers(option, values)
+    if not flat or len(flat) % width:
+        raise ValueError(f"{option} takes numbers in groups of {width}, got {len(flat)} number(s)")
+    return [flat[i : i + width] for i in range(0, len(flat), width)]

@@ -7,6 +7,7 @@ from functools import wraps
 import typer
 from rich import box
 from rich.console import Console
+from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
@@ -26,6 +27,11 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     for row in rows[1:]:
         table.add_row(*(Text(_printable(cell)) for cell in row))
     Console().print(table)
+
+
+def working(what: str) -> Status:
+    """A spinner, which only a terminal shows."""
+    return Console(stderr=True).status(what)
 
 
 def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:

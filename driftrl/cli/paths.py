@@ -1,0 +1,22 @@
+"""Checking a command's output paths before it starts its work."""
+
+from pathlib import Path
+
+
+def check_outputs(source: Path, *outputs: Path | None) -> None:
+    taken = {source: "the input"}
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise IsADirectoryError(f"cannot write {path}: it is a folder")
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
+        for other, role in taken.items():
+            if _same(path, other.expanduser()):
+                raise ValueError(f"writing {path} would overwrite {role}; choose another name")
+        taken[path] = "the other output"
+
+
+def _same(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

@@ -1,4 +1,4 @@
-"""How accurate each ground truth and each regret is. Takes about five minutes."""
+"""How accurate each ground truth and each regret is. Takes about ten minutes."""
 
 from dataclasses import replace
 from functools import partial
@@ -75,13 +75,13 @@ def report(env):
     return "; ".join(parts)
 
 
-def against_grid(name, eta, **keywords):
-    """A 2-D problem's formulas and simulated regret, against a grid solve of the same MDP."""
-    env = make(name, eta=eta, dim=2, **keywords)
+def against_grid(name, eta, dim):
+    """A small problem's formulas and simulated regret, against a grid solve of the same MDP."""
+    env = make(name, eta=eta, dim=dim)
     grid = DiffusionEnv(replace(env.model, domain=(-7, 7), solver=solve_grid), eta)
     x, policy = starts(env), misreading(env, 0.3)
     print(
-        f"{name} dim 2, eta {eta}: v* differs by "
+        f"{name} dim {dim}, eta {eta}: v* differs by "
         f"{np.abs(env.truth.value(x) - grid.truth.value(x)).mean():.1e}; "
         f"own policy's regret on the grid {regret(grid, env.truth.policy):.1e}; "
         f"a regret of {regret(env, policy):.5f} is {regret(grid, policy):.5f} there"
@@ -91,11 +91,20 @@ def against_grid(name, eta, **keywords):
 if __name__ == "__main__":
     for env_id in SUITE:
         print(f"{env_id}: best constant action {best_constant(make(env_id)):.2f}", flush=True)
-        for eta in 0.01, 0.5:
+        for eta in 0.01, 0.1 if "Reactor" in env_id else 0.5:
             print(f"  eta {eta}: {report(make(env_id, eta=eta))}", flush=True)
+    reactor = make("Reactor", eta=0.5)
+    print(
+        f"Reactor, eta 0.5: v* {reactor.truth.value(starts(reactor)).mean():.4f}, simulated",
+        simulated_return(reactor, reactor.truth.policy, runs=20_000),
+    )
     for eta in 0.5, 0.1, 0.01:
-        for name in "LinearQuadratic", "Queues", "Manufactured":
-            against_grid(name, eta)
+        for name, dim in ("LinearQuadratic", 2), ("Manufactured", 1), ("Manufactured", 2):
+            against_grid(name, eta, dim)
+        one, two = make("Queues", dim=1, eta=eta), make("Queues", eta=eta)
+        late = [regret(env, lambda x, env=env: env.truth.policy(x + 0.1)) for env in (one, two)]
+        print(f"Queues, eta {eta}: one queue's regret of {late[0]:.5f} is {late[1]:.5f} for two")
+        print(f"  one queue: {refinement(one)}")
         for dim in 6, 50:
             print(
                 f"Manufactured dim {dim}, eta {eta}:",

@@ -38,8 +38,8 @@ class Constant:
 class ControlledDiffusion:
     """dX_i = drift_i(X, u) dt + volatility_i(X, u) dB_i, earning reward(X, u) per unit time.
 
-    Every function is pure and vectorised: x is (n, d) and u is (n, m), both float64, and neither may be
-    written to. `dataclasses.replace` makes a variant of a model.
+    Every function is pure and vectorised: x is (n, d) and u is (n, m), both float64, and neither
+    may be written to. `dataclasses.replace` makes a variant of a model, and keeps its solver.
 
     Args:
         drift: Returns (n, d).

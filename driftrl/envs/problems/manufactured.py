@@ -115,7 +115,7 @@ class ManufacturedTruth(SimulatedTruth):
             warnings.warn(
                 f"Manufactured's optimum is exact only as eta shrinks; at eta = {self.eta:g} its "
                 f"own policy may have a regret of {1.3 * self.eta**2:.2g}",
-                stacklevel=2,
+                stacklevel=1,
             )
         return super().behaviour_loss
 

@@ -95,7 +95,7 @@ class Mesh:
         No two share a coordinate, so a switch of action that runs along an axis is still located.
         """
         count = 32 if len(self.axes) == 1 else 5
-        shifts = (np.outer(np.arange(count), [1, 2]) + [0, 3]) % count / count
+        shifts = (np.outer(np.arange(count), [1, 2]) + np.array([0, 3])) % count / count
         shifts = shifts + 0.5 / count - 0.5
 
         def shifted(axis: Array, shift: float) -> Array:

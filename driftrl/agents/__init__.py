@@ -10,6 +10,7 @@ from driftrl.agents.algos import (
 )
 from driftrl.agents.config import SobolevConfig
 from driftrl.agents.features import FunctionClass, Kernel, Polynomial, register_function_class
+from driftrl.agents.neural import Neural
 from driftrl.agents.solver import DivergenceError
 from driftrl.agents.summary import FitSummary
 
@@ -20,6 +21,7 @@ __all__ = [
     "FitSummary",
     "FunctionClass",
     "Kernel",
+    "Neural",
     "Polynomial",
     "SobolevAlgo",
     "SobolevConfig",

@@ -1,9 +1,11 @@
 """How q depends on the action: q(x, a) = h(x) . terms(a), up to a function of x alone."""
 
 import math
-from itertools import combinations
+from itertools import combinations, pairwise
 
+import numpy as np
 import torch
+from numpy.polynomial.legendre import leg2poly
 from torch import Tensor, nn
 
 from driftrl.agents import maximisers
@@ -47,17 +49,21 @@ class Actions(nn.Module):
 
 
 class FiniteActions(Actions):
-    """k actions as k - 1 orthonormal contrasts. The support is a mask (n, k)."""
+    """k actions as k - 1 orthonormal contrasts. The support is a mask (n, k).
+
+    The first group spans the functions that are linear in the `levels` (k, m), as effects often are.
+    """
 
     contrasts: Tensor
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, levels: Tensor) -> None:
         super().__init__()
-        order = torch.arange(1, count, dtype=torch.float64)
-        helmert = torch.ones(count, count - 1, dtype=torch.float64).triu()
-        helmert[1:] -= torch.diag(order)
-        self.register_buffer("contrasts", helmert * (count / (order * (order + 1))).sqrt())
-        self.groups, self.varying = [slice(0, count - 1)], count - 1
+        count = len(levels)
+        centred = nn.functional.normalize(levels - levels.mean(0), dim=0)
+        values, vectors = torch.linalg.eigh(centred @ centred.T - 1 / count)  # constants come first
+        self.register_buffer("contrasts", vectors[:, 1:].flip(1) * math.sqrt(count))
+        linear, self.varying = int((values > 1e-9).sum()), count - 1
+        self.groups = _groups(0, linear, count - 1)
 
     def terms(self, actions: Tensor) -> Tensor:
         return self.contrasts[actions]
@@ -78,6 +84,7 @@ class BoxActions(Actions):
 
     bounds: Tensor
     pairs: Tensor
+    powers: Tensor  # (degree, degree + 1) the coefficients of each polynomial
 
     def __init__(self, bounds: Tensor, degree: int = 2) -> None:
         super().__init__()
@@ -86,10 +93,12 @@ class BoxActions(Actions):
         pairs = [(i, i) for i in range(m)] + list(combinations(range(m), 2))
         self.register_buffer("bounds", bounds)
         self.register_buffer("pairs", torch.tensor(pairs).T.contiguous())
-        total = self.degree if m == 1 else m + len(pairs)
-        cuts = (slice(0, m), slice(m, 2 * m), slice(2 * m, total))
-        self.groups = [cut for cut in cuts if cut.stop > cut.start]
-        self.varying = total if m <= 2 else m
+        if m == 1:
+            self.groups = _groups(0, 1, 2, min(4, degree), degree)
+            self.register_buffer("powers", _legendre_powers(degree).to(bounds))
+        else:
+            self.groups = _groups(0, m, 2 * m, m + len(pairs))
+        self.varying = self.n_terms if m <= 2 else m
 
     def encode(self, actions: Tensor) -> Tensor:
         low, high = self.bounds[0], self.bounds[1]
@@ -100,10 +109,8 @@ class BoxActions(Actions):
         return torch.minimum(low + (actions + 1) / 2 * (high - low), high).float()
 
     def terms(self, actions: Tensor) -> Tensor:
-        if self.degree == 4:
-            square = actions * actions
-            higher = [actions * (square - 3 / 5), square * (square - 6 / 7) + 3 / 35]
-            return torch.cat([actions, square - 1 / 3, *higher], dim=1)
+        if self.degree > 2:
+            return actions ** torch.arange(self.degree + 1).to(actions) @ self.powers.T
         first, second = self.pairs
         products = actions[:, first] * actions[:, second]
         return torch.cat([actions, products - (first == second).to(actions.dtype) / 3], dim=1)
@@ -111,7 +118,7 @@ class BoxActions(Actions):
     def mean_terms(self, mean: Tensor, cov: Tensor) -> Tensor:
         """The mean of the terms under a law with these moments (n, m) and (n or 1, m, m).
 
-        The third and fourth degrees need more than two moments, and are left at zero.
+        Higher degrees need more than two moments, and are left at zero.
         """
         quadratic = self.terms(mean)[:, self.size : self.size + self.pairs.shape[1]]
         quadratic = quadratic + cov[:, self.pairs[0], self.pairs[1]]
@@ -119,10 +126,8 @@ class BoxActions(Actions):
 
     def best(self, h: Tensor, support: Tensor) -> Tensor:
         low, high = support[:, 0], support[:, 1]
-        if self.degree == 4:
-            linear, square, cubic, quartic = h[:, :1], h[:, 1:2], h[:, 2:3], h[:, 3:]
-            powers = (linear - 3 / 5 * cubic, square - 6 / 7 * quartic, cubic, quartic)
-            return maximisers.quartic(*powers, low, high)
+        if self.degree > 2:
+            return maximisers.polynomial(h @ self.powers, low, high)
         if self.size == 1:
             return maximisers.parabola(h[:, :1], h[:, 1:], low, high)
         if self.size == 2:
@@ -150,3 +155,13 @@ class BoxActions(Actions):
         eye = torch.eye(self.size, dtype=constants.dtype, device=constants.device)
         upper = eye[self.pairs[0]].T @ (constants[:, None] * eye[self.pairs[1]])
         return (upper + upper.T) / 2
+
+
+def _groups(*edges: int) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
+
+
+def _legendre_powers(degree: int) -> Tensor:
+    """Rows a, a^2 - 1/3, and then Legendre polynomials scaled like the second."""
+    rows = [np.pad(leg2poly(row), (0, degree - k)) for k, row in enumerate(np.eye(degree + 1))]
+    return torch.tensor(np.stack([rows[1], *(2 / 3 * row for row in rows[2:])]))

@@ -1,20 +1,19 @@
 """Variance-reduced moments: each transition is replaced by its mean under the fitted dynamics."""
 
-import os
 import torch
 from torch import Tensor
 
 from driftrl.agents.features import Basis, sobolev_gram
 from driftrl.agents.generator import LocalModel, generator_of
-from driftrl.agents.solver import System
+from driftrl.agents.solver import Moments, System
+import os
 
-UPWIND = float(os.environ.get("UPWIND", 0.2))  # horizons
-RIDGE = float(os.environ.get("RIDGE", 1e-7))
-QRIDGE = float(os.environ.get("QRIDGE", 1e-7))
+UPWIND = float(os.environ.get("UPWIND", 0.3))  # tau, in horizons
+RIDGE = 1e-7
 ABSORPTION_PENALTY = 30.0
 
 
-class DenoisedMoments:
+class DenoisedMoments(Moments):
     """With delta(x, a) = r(x, a) + L v(x, a), where v is v* and L the fitted generator:
 
     q step: least squares of delta's dependence on the action, on the features.
@@ -22,10 +21,11 @@ class DenoisedMoments:
     tilts the test functions upwind, which keeps the equation stable where the greedy policy leaves
     the logged states. A penalty holds v to 0 at absorbed states.
 
-    The first `held_out` share of every ten states is left out, for `misfit` to judge.
+    `viscosity` adds that much diffusion, in weak form. With `held_out`, a fifth of the states is left
+    out, in stretches, for `misfit` to judge.
     """
 
-    def __init__(self, model: LocalModel, basis: Basis, held_out: bool = False) -> None:
+    def __init__(self, model: LocalModel, basis: Basis, held_out: bool = False, viscosity: float = 0.0) -> None:
         data = model.batch.data
         assert data.behaviour is not None
         self.model, self.actions = model, data.actions
@@ -37,13 +37,15 @@ class DenoisedMoments:
         self.mass = (~self.unseen).to(self.phi) / (~self.unseen).sum()
         self.ridges = torch.full_like(self.phi[0], RIDGE)
         self.ridges[0] = 1e-12
-        few = model.z[:: max(1, dim)]
+        few = model.z[::dim]
         self.gram = sobolev_gram(basis, few, torch.full_like(few[:, 0], 1 / len(few)))
+        self.stiffness = self.gram - self.phi[::dim].T @ self.phi[::dim] / len(few)
         self.gram += torch.diag(self.ridges)
+        self.viscosity = viscosity
         weighted = self.phi.T * self.mass
-        outer = weighted @ self.phi + torch.diag(self.ridges) * (QRIDGE / RIDGE)
+        outer = weighted @ self.phi + torch.diag(self.ridges)
         self.project = torch.cholesky_solve(weighted, torch.linalg.cholesky(outer))
-        ends = basis(data.absorbing().next.z)
+        self.ends = ends = basis(data.absorbing().next.z)
         weight = (1 + ABSORPTION_PENALTY * model.gamma**10) / data.duration
         self.penalty = torch.diag(self.ridges) + weight * ends.T @ ends
 
@@ -62,12 +64,18 @@ class DenoisedMoments:
     def system(self, theta: Tensor, weights: Tensor) -> System:
         delta, change = self._delta(theta, weights)
         tests = torch.add(self.phi, change, alpha=-UPWIND).mul_(self.mass[:, None]).T
-        return System(tests @ delta - self.penalty @ theta, self.gram, tests @ change - self.penalty)
+        penalty = self.penalty + self.viscosity * self.stiffness
+        return System(tests @ delta - penalty @ theta, self.gram, tests @ change - penalty)
+
+    def stiffen(self) -> bool:
+        self.viscosity = max(3 * self.viscosity, 0.01)
+        return self.viscosity < 10
 
     def misfit(self, theta: Tensor, weights: Tensor) -> float:
-        """The mean squared Bellman residual at the states that were left out."""
+        """The mean absolute Bellman residual at the states that were left out."""
         delta = self._delta(theta, weights)[0]
-        return float(delta[self.unseen].square().mean() + theta @ self.penalty @ theta)
+        at_ends = (self.ends @ theta).abs().sum() / self.model.batch.data.duration
+        return float((delta[self.unseen] if self.unseen.any() else delta).abs().mean() + at_ends)
 
     def _delta(self, theta: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         terms = self.actions.terms(self.actions.best(self.phi @ weights, self.support))

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import torch
 from torch import Tensor, nn
 
+from driftrl.agents.actions import BoxActions
 from driftrl.agents.features import AxisBumps, Basis, Bumps, Polynomial, spread_out
-from driftrl.agents.regression import Design, evidence_ridge
+from driftrl.agents.regression import Design, evidence_ridge, ridge_solve
 from driftrl.agents.transitions import Batch, Transitions, correlation
 from driftrl.agents.walls import Layers
 
@@ -35,7 +37,7 @@ class Field:
 def combine(coefficients: Tensor, terms: Tensor) -> Tensor:
     """(1, terms) . coefficients in each row. Terms that have no coefficient have no effect."""
     effects = coefficients[:, 1:]
-    return coefficients[:, 0] + (terms[:, None, : effects.shape[1]] @ effects)[:, 0]
+    return coefficients[:, 0] + (terms[:, : effects.shape[1], None] * effects).sum(1)
 
 
 @dataclass(frozen=True)
@@ -69,29 +71,47 @@ class Regressions:
             for size, width in zip(sizes, (1.0, 0.5, 0.25), strict=False)
         )
         axes = [AxisBumps(z, count) for count in (7, 16)[: (dim > 1) + (1 < dim <= 6)]]
-        in_effects = [linear, *Layers.find(self.batch), *extra, coarse, *finer[:1], *axes[:1]]
+        local = [Bumps.adapted(z, 24 * dim, 0.8, generator)] if dim <= 3 else []
+        layers = Layers.find(self.batch)
+        in_effects = [linear, *layers, *extra, coarse, *local, *finer[:1], *axes[:1]]
         self.basis = Basis([*in_effects, square, *cubic, *finer[1:], *axes[1:]], z)
         self.cuts = self.basis.slices(z)
-        budget = MAX_EFFECT_FEATURES // data.actions.varying
-        effects = self.cuts[1 : 1 + len(in_effects)]
-        self.effect_cuts = self.cuts[:1] + [cut for cut in effects if cut.stop <= budget]
+        lone = isinstance(data.actions, BoxActions) and data.actions.size == 1
+        self.step_terms = min(data.actions.varying, 4) if lone else data.actions.varying
+        # Later blocks lose their affine part, so that they cannot stand in for the simplest ones.
+        phi = self.basis(z)
+        affine = phi[:, : 1 + dim]
+        self.trend = ridge_solve(affine.T @ affine, torch.full_like(affine[0], 1e-6), affine.T @ phi)
+        self.walls = self.cuts[2 : 2 + len(layers)]
+        self.trend[:, : self.cuts[1 + len(layers)].stop] = 0.0
+        self.effect_cuts = [self.cuts[1], *self.cuts[2 + len(layers) : 1 + len(in_effects)]]
 
-    def design(self, n_terms: int) -> Design:
-        actions = self.data.actions
-        blocks = [(slice(0, 1), cut) for cut in self.cuts]
-        for group in actions.groups:
-            if group.stop <= n_terms:
-                cuts = self.effect_cuts if group.start < actions.varying else self.cuts[:1]
-                blocks += [(slice(group.start + 1, group.stop + 1), cut) for cut in cuts]
-        return Design(blocks)
+    def design(self, n_terms: int) -> tuple[Design, int]:
+        """The blocks, and how many at their head are kept without having to prove their worth."""
+        actions, (constant, linear, *others) = self.data.actions, self.cuts
+        first, *later = (slice(k.start + 1, k.stop + 1) for k in actions.groups if k.stop <= n_terms)
+        own_ridges = [slice(k, k + 1) for k in range(first.start, first.stop)]
+        core = [(slice(0, 1), constant), (slice(0, 1), linear)]
+        core += [(k, constant) for k in (own_ridges if self.basis.dim <= 3 else [first])]
+        core += [(first, slice(cut.start, cut.start + (cut.stop - cut.start) // 3)) for cut in self.walls]
+        blocks = core + [(slice(0, 1), cut) for cut in others] + [(k, constant) for k in later]
+        varying = [k for k in (first, *later) if k.start <= actions.varying]
+        budget = MAX_EFFECT_FEATURES
+        for cut, k in product(self.effect_cuts, varying):
+            if (size := (k.stop - k.start) * (cut.stop - cut.start)) <= budget:
+                blocks.append((k, cut))
+                budget -= size
+        return Design(blocks), len(core)
 
     def matrix(self, design: Design, batch: Batch, increments: bool) -> Tensor:
         z, terms = (batch.anchor.z, batch.clean_terms) if increments else (batch.z, batch.terms)
-        return design.matrix(self.basis(z), nn.functional.pad(terms, (1, 0), value=1.0))
+        phi = self.basis(z)
+        phi = torch.addmm(phi, phi[:, : len(self.trend)], self.trend, alpha=-1)
+        return design.matrix(phi, nn.functional.pad(terms, (1, 0), value=1.0))
 
     @cached_property
     def _step_matrix(self) -> Tensor:
-        return self.matrix(self.design(self.data.actions.varying), self.batch, True)
+        return self.matrix(self.design(self.step_terms)[0], self.batch, True)
 
     def fit(
         self,
@@ -108,8 +128,8 @@ class Regressions:
         the share of each output's residual variance that cancels from one row to the next.
         """
         actions, batch = self.data.actions, self.batch
-        n_terms = actions.varying if increments else actions.n_terms
-        design = self.design(n_terms)
+        n_terms = self.step_terms if increments else actions.n_terms
+        design, core = self.design(n_terms)
         matrix = self._step_matrix if increments else self.matrix(design, batch, False)
         w, y = weight(batch)[:, None], target(batch)
         unit = w.mean()
@@ -117,10 +137,19 @@ class Regressions:
         weighted, y = matrix * (w / unit), y - level
         gram, cross = weighted.T @ matrix, weighted.T @ y
         energy = (w / unit * y * y).sum(0)
-        damping = torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
-        weights = torch.linalg.solve(gram + damping, cross)
+        weights = torch.linalg.solve(gram + torch.eye(len(gram)).to(gram), cross)
         noisy = energy - (weights * cross).sum(0) > 0.5 * energy
-        moments = [(gram, cross, energy, len(batch))] * 2
+
+        def solve(outputs: Tensor, count: int) -> None:
+            alone = torch.diag(outputs) if len(outputs) <= 3 else outputs[None]
+            for chosen in filter(torch.any, alone):
+                kept = 1.0 if spared is None else 1 - float(spared[chosen].mean())
+                weights[:, chosen] = evidence_ridge(
+                    gram, cross[:, chosen], energy[chosen], count / kept, design.sizes, core
+                ).weights
+
+        solve(noisy, len(batch))
+        solve(~noisy, len(batch))
         if whole and noisy.any() and len(self.data) > len(batch):
             # One pass gives the whole log's gradient at the sample's fit. The sample's Gram matrix
             # serves as the curvature, damped where the sample may have missed rows.
@@ -131,20 +160,14 @@ class Regressions:
                 scaled = residual * (weight(chunk) / unit)[:, None]
                 gradient += rows.T @ scaled
                 misfit += (scaled * residual).sum(0)
-            curvature = (gram + 0.3 * damping) * (len(self.data) / len(batch))
-            cross = curvature @ weights + gradient
+            gram = (gram + 0.3 * torch.eye(len(gram)).to(gram)) * (len(self.data) / len(batch))
+            cross = gram @ weights + gradient
             energy = misfit + (weights * (cross + gradient)).sum(0)
-            moments[1] = (curvature, cross, energy, len(self.data))
-        dim = len(noisy)
-        sets = torch.eye(dim, dtype=torch.bool).to(noisy) if dim <= 3 else [noisy, ~noisy]
-        for outputs in filter(torch.any, sets):
-            gram, cross, energy, count = moments[bool(noisy[outputs].all())]
-            kept = 1.0 if spared is None else 1 - float(spared[outputs].mean())
-            weights[:, outputs] = evidence_ridge(
-                gram, cross[:, outputs], energy[outputs], count / kept, design.sizes
-            ).weights
+            solve(noisy, len(self.data))
         weights[0] += level
-        return Field(self.basis, design.dense(weights, self.cuts[-1].stop, 1 + n_terms))
+        dense = design.dense(weights, self.cuts[-1].stop, 1 + n_terms)
+        dense[: len(self.trend)] -= torch.tensordot(self.trend, dense, dims=1)
+        return Field(self.basis, dense)
 
 
 def fit_dynamics(data: Transitions, extra: Sequence[nn.Module] = ()) -> Dynamics:

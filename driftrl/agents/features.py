@@ -61,11 +61,13 @@ class Kernel(FunctionClass):
     """A quadratic, plus Gaussian bumps along each axis (above 2-D) and at `size` logged states.
 
     The bumps at logged states have standard deviation `width * sqrt(d)` in standardised units.
-    The log chooses whichever of the two is left out.
+    With `local`, it is `width` times the distance to neighbouring bumps instead, and they crowd
+    where the log does. Without a width, the log chooses among several.
     """
 
     width: float | None = None
     size: int | None = None
+    local: bool = False
 
     def __post_init__(self) -> None:
         if (self.width is not None and not self.width > 0) or (self.size or 0) < 0:
@@ -76,17 +78,22 @@ class Kernel(FunctionClass):
         blocks = Polynomial(2).create(states, generator)
         if dim > 2:
             blocks.append(AxisBumps(states, 8))
-        if size := self._size(dim):
+        if self.local:
+            blocks.append(Bumps.adapted(states, self._size(dim), self.width or 1.0, generator))
+        elif size := self._size(dim):
             centres = spread_out(states, size, generator)
             blocks.append(Bumps(centres, (self.width or 0.65) * math.sqrt(dim)))
         return blocks
 
     def candidates(self, dim: int) -> list[FunctionClass]:
-        widths = (0.65, 0.4, 0.25, 1.0) if dim <= 3 else (0.65, 1.2)
-        found: list[FunctionClass] = [
-            Kernel(width, self._size(dim)) for width in ((self.width,) if self.width else widths)
-        ]
-        return found + ([Kernel(size=0)] if dim > 2 and self == Kernel() else [])
+        if self.width is not None or self.size == 0:
+            return [self]
+        ladder = {
+            1: [Kernel(0.65, 20), Kernel(0.3, 30), Kernel(1.5, 30, local=True)],
+            2: [Kernel(0.65, 100), Kernel(0.4, 200), Kernel(0.22, 300)],
+            3: [Kernel(0.65, 200), Kernel(0.35, 400)],
+        }.get(dim, [Kernel(size=0), Kernel(0.8, 400)])
+        return [dataclasses.replace(k, size=self.size or k.size) for k in ladder]
 
     def _size(self, dim: int) -> int:
         return {1: 30, 2: 200}.get(dim, 400) if self.size is None else self.size
@@ -144,11 +151,19 @@ class Bumps(nn.Module):
     slope: Tensor
     offset: Tensor
 
-    def __init__(self, centres: Tensor, width: float) -> None:
+    def __init__(self, centres: Tensor, width: float | Tensor) -> None:
         super().__init__()
         slope = torch.cat([centres, torch.full_like(centres[:, :1], -0.5)], dim=1)
         self.register_buffer("slope", slope.T / width**2)
         self.register_buffer("offset", -0.5 * centres.square().sum(1) / width**2)
+
+    @classmethod
+    def adapted(cls, states: Tensor, count: int, overlap: float, generator: torch.Generator) -> "Bumps":
+        """Bumps that are narrow and close where the states are dense, and wide where they are few."""
+        centres = spread_out(states, count, generator, power=1)
+        distances = torch.cdist(centres, centres).sort(dim=1).values
+        neighbours = distances[:, 1 : 2 * states.shape[1] + 3]
+        return cls(centres, overlap * neighbours.mean(1).nan_to_num(1.0))
 
     def forward(self, z: Tensor) -> Tensor:
         lifted = torch.cat([z, (z * z).sum(1, keepdim=True)], dim=1)
@@ -178,10 +193,10 @@ def _decay(exponent: Tensor) -> Tensor:
     return exponent.clamp_min_(-60.0).exp_()
 
 
-def spread_out(states: Tensor, count: int, generator: torch.Generator) -> Tensor:
+def spread_out(states: Tensor, count: int, generator: torch.Generator, power: float = 4) -> Tensor:
     """Up to `count` distinct states that cover the cloud, each drawn far from the earlier ones.
 
-    A state is drawn with probability proportional to its distance from them to the fourth power.
+    A state is drawn with probability proportional to its distance from them to this `power`.
     """
     states = states[:: max(1, len(states) // 4000)]
     draws = torch.rand(count, generator=generator, dtype=states.dtype).to(states.device)
@@ -189,7 +204,7 @@ def spread_out(states: Tensor, count: int, generator: torch.Generator) -> Tensor
     distance = torch.full_like(states[:, 0], math.inf)
     for draw in draws[1:]:
         distance = torch.minimum(distance, (states - chosen[-1]).square().sum(1))
-        mass = distance.square().cumsum(0)
+        mass = (distance ** (power / 2)).cumsum(0)
         if mass[-1] < 1e-12:
             break
         chosen.append(states[torch.searchsorted(mass, draw * mass[-1])])

@@ -18,17 +18,18 @@ MAX_EVALUATIONS = 150  # of the features, at each state, to tabulate the generat
 
 
 class LocalModel:
-    """The fitted dynamics at the states of a batch."""
+    """The fitted dynamics at the states of a batch, followed by any `others`."""
 
-    def __init__(self, dynamics: Dynamics, batch: Batch) -> None:
+    def __init__(self, dynamics: Dynamics, batch: Batch, others: Tensor | None = None) -> None:
         self.dynamics, self.batch = dynamics, batch
-        self.z, self.eta, self.actions = batch.z, batch.data.eta, batch.data.actions
+        self.z = batch.z if others is None else torch.cat([batch.z, others])
+        self.eta, self.actions = batch.data.eta, batch.data.actions
         self.gamma = math.exp(-self.eta)
         self.drift = dynamics.drift.coefficients(self.z)
         self.variance = dynamics.variance.coefficients(self.z)
         reward = dynamics.reward.coefficients(self.z)
-        missed = batch.reward[:, None] - combine(reward, batch.terms)
-        reward[:, 0] += dynamics.reward_misfit * missed
+        missed = batch.reward[:, None] - combine(reward[: len(batch)], batch.terms)
+        reward[: len(batch), 0] += dynamics.reward_misfit * missed
         self.reward = reward[:, :, 0]
         self.idle = self.z.new_zeros(len(self.z), self.actions.n_terms)
 

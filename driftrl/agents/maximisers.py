@@ -19,26 +19,34 @@ def parabola(linear: Tensor, square: Tensor, low: Tensor, high: Tensor) -> Tenso
     return torch.where(concave, vertex, better_end)
 
 
-def quartic(c1: Tensor, c2: Tensor, c3: Tensor, c4: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """argmax of c1 a + c2 a^2 + c3 a^3 + c4 a^4 over [low, high]; all are (n, 1).
+def polynomial(powers: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """argmax of sum_j powers_j a^j over [low, high], for degrees up to 8.
 
-    The inflection points cut the interval into three pieces on which the slope is monotone.
-    Bisection finds the best point of each, to 1e-9, and the ends compete with those.
+    A scan of 33 points finds the three highest peaks, Newton's method climbs each, and the best wins.
     """
-    discriminant = (9 * c3 * c3 - 24 * c4 * c2).clamp_min(0.0).sqrt()
-    pivot = -(3 * c3 + torch.where(c3 < 0, -discriminant, discriminant))
-    roots = [
-        _clip(top / torch.where(bottom.abs() > 1e-30, bottom, 1e-30), low, high)
-        for top, bottom in ((pivot, 12 * c4), (2 * c2, pivot))
-    ]
-    cuts = torch.cat([low, torch.minimum(*roots), torch.maximum(*roots), high], dim=1)
-    a, reach = (cuts[:, 1:] + cuts[:, :-1]) / 2, (cuts[:, 1:] - cuts[:, :-1]) / 4
-    d2, d3, d4 = 2 * c2, 3 * c3, 4 * c4
-    for halving in range(30):
-        slope = torch.addcmul(c1, a, torch.addcmul(d2, a, torch.addcmul(d3, a, d4)))
-        a = torch.addcmul(a, slope.sign(), reach, value=0.5**halving)
-    a = torch.cat([low, high, a], dim=1)
-    return a.gather(1, (a * (c1 + a * (c2 + a * (c3 + a * c4)))).argmax(1, keepdim=True))
+    grid = torch.linspace(0, 1, 33, dtype=powers.dtype, device=powers.device)
+    starts, cell = low + (high - low) * grid, (high - low) / 32
+    heights = _horner(powers, starts)
+    padded = torch.nn.functional.pad(heights, (1, 1), value=-1e300)
+    peaks = (heights >= padded[:, :-2]) & (heights >= padded[:, 2:])
+    a = starts.gather(1, heights.masked_fill(~peaks, -1e300).topk(3, dim=1).indices)
+    left, right = torch.maximum(a - cell, low), torch.minimum(a + cell, high)
+    order = torch.arange(1, powers.shape[1], dtype=powers.dtype, device=powers.device)
+    slope = powers[:, 1:] * order
+    bend = slope[:, 1:] * order[:-1]
+    climbed = a
+    for _ in range(4):
+        step = _horner(slope, climbed) / (-_horner(bend, climbed)).clamp_min(1e-30)
+        climbed = _clip(climbed + step, left, right)
+    a = torch.cat([climbed, a], dim=1)
+    return a.gather(1, _horner(powers, a).argmax(1, keepdim=True))
+
+
+def _horner(powers: Tensor, a: Tensor) -> Tensor:
+    *lower, result = powers[:, :, None].unbind(1)
+    for coefficient in reversed(lower):
+        result = torch.addcmul(coefficient, result, a)
+    return result
 
 
 def plane_quadratic(h: Tensor, low: Tensor, high: Tensor) -> Tensor:

@@ -1,18 +1,17 @@
 """Choosing, from the log alone, the features and the source of moments for a fit."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from driftrl.agents.actions import BoxActions
 from driftrl.agents.config import SobolevConfig
-from driftrl.agents.denoised import DenoisedMoments
-from driftrl.agents.dynamics import fit_dynamics
-from driftrl.agents.features import Basis, FunctionClass, Kernel, Polynomial
-from driftrl.agents.generator import LocalModel
+from driftrl.agents.dynamics import Dynamics, fit_dynamics
+from driftrl.agents.features import Basis, FunctionClass, Kernel
 from driftrl.agents.preparation import prepare
 from driftrl.agents.sampled import PrintedMoments, SampledMoments, SplitMoments, Sums
-from driftrl.agents.solver import DivergenceError, Moments, Solver
+from driftrl.agents.selection import choose, make_basis
+from driftrl.agents.solver import Moments
 from driftrl.agents.transitions import Transitions
 from driftrl.datasets import Log
 
@@ -28,13 +27,24 @@ class Plan:
 
 
 def plan_fit(log: Log, config: SobolevConfig, device: str = "cpu") -> Plan:
-    data = prepare(log, config.seed, device, degree=4 if config.variance_reduction else 2)
-    return (_denoised if config.variance_reduction else _model_free)(data, config)
+    if not config.variance_reduction:
+        return _model_free(prepare(log, config.seed, device), config)
+    data, dynamics = fit_model(log, config.seed, device)
+    return Plan(data, *choose(data, dynamics, config), "denoised", _notes(data))
 
 
-def make_basis(features: FunctionClass, data: Transitions) -> Basis:
-    states = data.sample(10_000).z
-    return Basis(features.create(states, data.generator()), states)
+def fit_model(log: Log, seed: int = 0, device: str = "cpu") -> tuple[Transitions, Dynamics]:
+    """The log's dynamics, in as few terms of a lone Box action as they need."""
+    data = prepare(log, seed, device, degree=8)
+    dynamics = fit_dynamics(data)
+    if isinstance(data.actions, BoxActions) and data.actions.degree > 2:
+        fields = dynamics.reward, dynamics.drift, dynamics.variance
+        short_steps = data.sample(5000).velocity.square().mean(0).max() * data.eta**2 < 0.2**2
+        if short_steps and not any(field.weights[:, 3:].any() for field in fields):
+            reward, drift, variance = (replace(f, weights=f.weights[:, :3]) for f in fields)
+            dynamics = replace(dynamics, reward=reward, drift=drift, variance=variance)
+            data = prepare(log, seed, device, degree=2)
+    return data, dynamics
 
 
 def model_free_features(data: Transitions) -> FunctionClass:
@@ -66,30 +76,6 @@ def _split(data: Transitions, count: int) -> list[Transitions]:
     if len(runs) < count:
         raise ValueError(f"sample splitting needs {count} runs, and the log has {len(runs)}")
     return [replace(data, rows=data.rows[run % count == i]) for i in range(count)]
-
-
-SCORES: list[float] = []
-
-
-def _denoised(data: Transitions, config: SobolevConfig) -> Plan:
-    dim = data.log.states.shape[1]
-    dynamics = fit_dynamics(data)
-    given = config.features
-    candidates = given.candidates(dim) if given else [Polynomial(2), *Kernel().candidates(dim)]
-    trial = LocalModel(dynamics, data.sample(config.n_states // 2))
-
-    def misfit(features: FunctionClass) -> float:
-        moments = DenoisedMoments(trial, make_basis(features, data), held_out=True)
-        try:
-            best = Solver(moments, limit=15).run()
-        except DivergenceError:
-            return math.inf
-        return moments.misfit(best.theta, best.weights)
-
-    features = min(candidates, key=misfit) if len(candidates) > 1 else candidates[0]
-    basis = make_basis(features, data)
-    moments = DenoisedMoments(LocalModel(dynamics, data.sample(config.n_states)), basis)
-    return Plan(data, features, basis, moments, "denoised", _notes(data))
 
 
 def _notes(data: Transitions) -> list[str]:

@@ -1,6 +1,5 @@
 """Reading a log's quirks off the log: its behaviour policy, held actions and sensor noise."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +12,7 @@ from driftrl.agents.behaviour import fit_behaviour
 from driftrl.agents.features import Basis, Kernel, Polynomial
 from driftrl.agents.regression import ridge_solve
 from driftrl.agents.transitions import Batch, Transitions, Units, correlation
+from driftrl.agents.walls import Layers
 from driftrl.datasets import Log
 
 MAX_STATE_DIM = 64
@@ -31,22 +31,23 @@ def prepare(log: Log, seed: int = 0, device: str = "cpu", degree: int = 2) -> Tr
         data = replace(data, log=replace(log, propensities=None, action_mean=None, action_cov=None))
     data = replace(data, behaviour=fit_behaviour(data))
     data = replace(data, persistence=_persistence(data))
-    if increment_correlation(data).min() < -max(0.03, 4 / math.sqrt(min(len(data), 20_000))):
+    if has_sensor_noise(data):
         data = replace(data, lagged=True, rows=data.rows[1:][np.diff(data.rows) == 1])
     return data
 
 
-def increment_correlation(data: Transitions) -> Tensor:
-    """Per coordinate, the lag-1 correlation of the increments that state and action leave over.
+def has_sensor_noise(data: Transitions) -> bool:
+    """Whether the increments that state and action leave over tend to undo one another.
 
-    It is 0 for a diffusion seen exactly, and falls towards -1/2 as sensor noise takes over.
+    Their lag-1 correlation is 0 for a diffusion seen exactly, and falls towards -1/2 as sensor noise
+    takes over. Its test is self-normalised, since the diffusion's own noise may vary.
     """
     first, second = data.consecutive(20_000)
     dim = data.log.states.shape[1]
     if len(first) < 20:
-        return data.units.centre.new_zeros(dim)
+        return False
     features = Kernel(0.4, 20 * dim) if dim <= 3 else Polynomial(1)
-    basis = Basis(features.create(first.z, data.generator()), first.z)
+    basis = Basis([*features.create(first.z, data.generator()), *Layers.find(first)], first.z)
 
     def regressors(batch: Batch) -> Tensor:
         effects = batch.terms[:, : data.actions.varying]
@@ -55,7 +56,9 @@ def increment_correlation(data: Transitions) -> Tensor:
     x, x_next = regressors(first), regressors(second)
     y, y_next = first.next.z - first.z, second.next.z - second.z
     weights = ridge_solve(x.T @ x, torch.full_like(x[0], 1e-3 * data.eta**2), x.T @ y)
-    return correlation(y - x @ weights, y_next - x_next @ weights)
+    here, after = y - x @ weights, y_next - x_next @ weights
+    significant = (here * after).sum(0) < -4.5 * (here * after).norm(dim=0)
+    return bool((significant & (correlation(here, after) < -0.03)).any())
 
 
 def _persistence(data: Transitions) -> float:
@@ -72,7 +75,8 @@ def _actions(log: Log, degree: int) -> Actions:
     if isinstance(space, Discrete):
         if not 2 <= space.n <= MAX_ACTIONS:
             raise ValueError(f"there are {space.n} actions; the agent takes 2 to {MAX_ACTIONS}")
-        return FiniteActions(int(space.n))
+        levels = np.arange(space.n)[:, None] if log.levels is None else log.levels
+        return FiniteActions(torch.tensor(levels, dtype=torch.float64))
     if space.shape[0] > MAX_ACTION_DIM:
         raise ValueError(f"actions have {space.shape[0]} columns; the limit is {MAX_ACTION_DIM}")
     taken = (log.steps > 0)[:, None]

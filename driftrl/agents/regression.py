@@ -6,6 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+MIN_EVIDENCE = 2.0
+
 
 @dataclass(frozen=True)
 class Design:
@@ -44,7 +46,7 @@ class Posterior:
 
 
 def evidence_ridge(
-    gram: Tensor, cross: Tensor, energy: Tensor, count: float, sizes: list[int]
+    gram: Tensor, cross: Tensor, energy: Tensor, count: float, sizes: list[int], core: int = 0
 ) -> Posterior:
     """Bayesian regression in which each block's prior variance maximises the marginal likelihood.
 
@@ -52,6 +54,9 @@ def evidence_ridge(
     ridges, and each has its own noise level. MacKay's update for a block g is
 
         ridge_g = (number of its weights that the data determine) / mean(|w_g|^2 / noise).
+
+    That alone keeps a block of pure noise one time in three. So, past the first `core` blocks, the
+    weakest is dropped in turn until each adds at least `MIN_EVIDENCE` to the log likelihood.
     """
     group = torch.repeat_interleave(torch.tensor(sizes)).to(gram.device)
 
@@ -61,7 +66,7 @@ def evidence_ridge(
     mass = by_block(gram.diagonal(), group)
     energy = energy.clamp_min(1e-200)
     ridge, alive = mass / count, mass > 1e-12 * count
-    for _ in range(30):
+    for sweep in range(25 + len(sizes)):
         keep = alive[group].nonzero()[:, 0]
         penalty = ridge[group[keep]]
         factor = torch.linalg.cholesky(gram[keep][:, keep] + torch.diag(penalty))
@@ -71,15 +76,35 @@ def evidence_ridge(
         determined = by_block(1 - penalty * inverse.diagonal(), group[keep])
         wanted = determined / by_block((w * w / noise).mean(1), group[keep]).clamp_min(1e-200)
         wanted = torch.maximum(wanted, 1e-11 * mass)
-        alive = alive & ((determined > 0.03) | (wanted < ridge))
-        if not alive.any() or (wanted / ridge)[alive].log().abs().max() < 0.1:
+        fading = alive & (determined < 0.1) & (wanted > ridge)
+        fading[: core if sweep < 6 else 0] = False
+        if sweep >= 4:
+            worth = _worth(inverse, w / noise.sqrt(), ridge, group[keep], core)
+            fading |= worth < -1  # clearly worse than nothing, at its present ridge
+            if sweep >= 6 and worth.min() < MIN_EVIDENCE:
+                fading[worth.argmin()] = True
+        settled = sweep >= 6 and not ((wanted / ridge)[alive].log().abs() > 0.2).any()
+        if settled and not fading.any():
             break
-        ridge = torch.where(alive, wanted, ridge)
+        ridge, alive = torch.where(alive, wanted, ridge), alive & ~fading
     occam = factor.diagonal().log().sum() - 0.5 * penalty.log().sum()
     gain = (0.5 * count * (energy / count / noise).log() - occam).sum()
     weights = torch.zeros_like(cross).index_copy_(0, keep, w)
     ridges = torch.full_like(gram[0], torch.inf).index_copy_(0, keep, penalty)
     return Posterior(weights, ridges, float(gain))
+
+
+def _worth(inverse: Tensor, w: Tensor, ridge: Tensor, group: Tensor, core: int) -> Tensor:
+    """The log likelihood that each block adds, given the others. w is in units of the noise."""
+    worth = torch.full_like(ridge, torch.inf)
+    blocks, sizes = group.unique_consecutive(return_counts=True)  # type: ignore[no-untyped-call]
+    for block, size, stop in zip(blocks.tolist(), sizes.tolist(), sizes.cumsum(0).tolist(), strict=True):
+        if block >= core:
+            cut = slice(stop - size, stop)
+            factor = torch.linalg.cholesky_ex(inverse[cut, cut]).L
+            fit = torch.linalg.solve_triangular(factor, w[cut], upper=False).square().sum() / 2
+            worth[block] = fit + w.shape[1] * (factor.diagonal() * ridge[block].sqrt()).log().sum()
+    return worth.nan_to_num(torch.inf, torch.inf)
 
 
 def regress(matrix: Tensor, targets: Tensor, sizes: list[int], share: float = 1.0) -> Posterior:

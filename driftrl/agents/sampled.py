@@ -8,7 +8,7 @@ from torch import Tensor
 
 from driftrl.agents.features import Basis, sobolev_gram
 from driftrl.agents.regression import Design, evidence_ridge, ridge_solve
-from driftrl.agents.solver import System
+from driftrl.agents.solver import Moments, System
 from driftrl.agents.transitions import Batch, Transitions
 
 MAX_Q_FEATURES = 1000
@@ -133,7 +133,7 @@ class Greedy:
         return (self.contrast(weights) * (self.phi @ weights)).sum(1)
 
 
-class PrintedMoments:
+class PrintedMoments(Moments):
     """Equations 12a and 12b of the paper, whose v is v_eta.
 
     q step: least squares of R + gamma (v(x') - v(x)) / eta + gamma max q(x', .) on psi.
@@ -141,7 +141,7 @@ class PrintedMoments:
     """
 
     def __init__(self, sums: Sums, ridge: float) -> None:
-        self.sums, self.start = sums, sums.start
+        self.sums = sums
         self.v_ridges, q_ridges = sums.ridges(ridge)
         p, eta = sums.p, sums.data.eta
         self.q_factor = torch.linalg.cholesky(sums.outer[p:, p:] + torch.diag(q_ridges))
@@ -150,6 +150,9 @@ class PrintedMoments:
         self.psi = sums.design.matrix(sums.phi, sums.states.contrast)
         self.ahead = Greedy(sums.basis, sums.states.next)
         self._cached: tuple[Tensor | None, Tensor] = (None, sums.mass)
+
+    def start(self) -> tuple[Tensor, Tensor]:
+        return self.sums.start()
 
     def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
         sums = self.sums
@@ -169,12 +172,15 @@ class PrintedMoments:
         return self._cached[1]
 
 
-class SplitMoments:
+class SplitMoments(Moments):
     """Sample splitting: each half step of the printed iteration takes the next set of runs."""
 
     def __init__(self, parts: list[Sums], ridge: float) -> None:
-        self.start = parts[0].start
+        self.sums = parts[0]
         self._fresh = (PrintedMoments(part, ridge) for part in parts)
+
+    def start(self) -> tuple[Tensor, Tensor]:
+        return self.sums.start()
 
     def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
         return next(self._fresh).q_step(theta, weights)
@@ -183,7 +189,7 @@ class SplitMoments:
         return next(self._fresh).system(theta, weights)
 
 
-class SampledMoments:
+class SampledMoments(Moments):
     """The model-free default, whose v is v*. With delta = R + (gamma v(x') - v(x)) / eta:
 
     q step: ridge regression of delta on psi, with ridges by marginal likelihood.
@@ -191,13 +197,16 @@ class SampledMoments:
     """
 
     def __init__(self, sums: Sums, ridge: float) -> None:
-        self.sums, self.start = sums, sums.start
+        self.sums = sums
         self.v_ridges, self.q_ridges = sums.ridges(ridge)
         self.gram = sums.gram + torch.diag(self.v_ridges)
         self.greedy = Greedy(sums.basis, sums.states.anchor)
         self._deltas = sums.columns(sums.states)[1]
         self._tunings = 4  # the ridges settle with v, and are then held so that it can converge
         self._response = self._solve_q()
+
+    def start(self) -> tuple[Tensor, Tensor]:
+        return self.sums.start()
 
     def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
         sums, p = self.sums, self.sums.p
@@ -208,7 +217,7 @@ class SampledMoments:
             cross = sums.reward[p:] + sums.change[p:] @ theta
             energy = sums.mass @ (self._deltas @ one_theta).square()
             gram, sizes = n * sums.outer[p:, p:], sums.design.sizes
-            self.q_ridges = evidence_ridge(gram, n * cross[:, None], n * energy[None], n, sizes).ridges / n
+            self.q_ridges = evidence_ridge(gram, n * cross[:, None], n * energy[None], n, sizes, 2).ridges / n
             self._response = self._solve_q()
         return sums.dense(self._response @ one_theta)
 
@@ -219,6 +228,12 @@ class SampledMoments:
         own = sums.change[:p] - torch.diag(self.v_ridges)
         residual = sums.reward[:p] + own @ theta + gain @ sums.design.flat(weights)
         return System(residual, self.gram, own + gain @ self._response[:, :-1])
+
+    def stiffen(self) -> bool:
+        self.v_ridges[1:] = 4 * self.v_ridges[1:].clamp_min(0.25 / self.sums.data.duration)
+        self.gram = self.sums.gram + torch.diag(self.v_ridges)
+        self._tunings = 4
+        return bool(self.v_ridges[-1] < 10)
 
     def _solve_q(self) -> Tensor:
         """The matrix that takes (theta, 1) to w."""

@@ -9,6 +9,13 @@ from torch import Tensor
 
 Status = Literal["running", "converged", "chattering", "stopped"]
 
+CHATTER = 0.1  # a residual that stalls below this share of the first one is no divergence
+_CAUSES = {
+    True: "The greedy policy leaves the states that the log covers: log more, or more widely.",
+    False: "The step alpha is too large for this problem, or the log too thin for its horizon: "
+    "lower alpha, or use the default config.",
+}
+
 
 class DivergenceError(RuntimeError):
     """The iteration found no solution, so there is no policy to return."""
@@ -34,6 +41,10 @@ class Moments(Protocol):
 
     def system(self, theta: Tensor, weights: Tensor) -> System: ...
 
+    def stiffen(self) -> bool:
+        """Regularise v more, if that is allowed and there is room left."""
+        return False
+
 
 @dataclass(frozen=True)
 class Iterate:
@@ -55,30 +66,42 @@ def prox_step(system: System, alpha: float) -> Tensor:
 
 
 class Solver:
-    """Iterates from v = q = 0. A given `alpha` is kept; otherwise it adapts to the residual."""
+    """Iterates from v = q = 0. A given `alpha` is kept; otherwise it adapts to the residual.
+
+    An adaptive run that finds no solution starts again on stiffer moments, while they allow it.
+    """
 
     def __init__(
-        self, moments: Moments, alpha: float | None = None, limit: int | None = None
+        self,
+        moments: Moments,
+        alpha: float | None = None,
+        limit: int | None = None,
+        tolerance: float = 1e-5,
     ) -> None:
-        self.moments, self.adaptive, self.alpha = moments, alpha is None, alpha or 1.0
-        self.limit = limit or (60 if self.adaptive else 20_000)
-        self.theta, self.weights = moments.start()
+        self.moments, self.fixed_alpha, self.tolerance = moments, alpha, tolerance
+        self.limit = limit or (200 if alpha is None else 20_000)
         self.history: list[float] = []
-        self.best = Iterate(self.theta, self.weights, math.inf)
+        self.restarts = 0
         self.status: Status = "running"
+        self._start()
+
+    def _start(self) -> None:
+        self.theta, self.weights = self.moments.start()
+        self.alpha, self._first = self.fixed_alpha or 1.0, len(self.history)
+        self.best = Iterate(self.theta, self.weights, math.inf)
 
     def step(self) -> None:
         self.weights = self.moments.q_step(self.theta, self.weights)
         system = self.moments.system(self.theta, self.weights)
         dual = torch.linalg.solve_ex(system.gram, system.residual).result
         residual = math.sqrt(abs(float(dual @ system.residual)))
-        if self.adaptive and self.history:
+        if self.fixed_alpha is None and len(self.history) > self._first:
             self.alpha = min(self.alpha * (4 if residual < self.history[-1] else 0.25), 1e6)
         self.history.append(residual)
         if residual < self.best.residual:
             self.best = Iterate(self.theta, self.weights, residual)
         self.theta = self.theta + prox_step(system, self.alpha)
-        if not self.adaptive:  # the printed algorithm returns its last iterate
+        if self.fixed_alpha is not None:  # the printed algorithm returns its last iterate
             self.best = Iterate(self.theta, self.weights, residual)
         self.status = self._judge()
 
@@ -88,28 +111,26 @@ class Solver:
         return self.best
 
     def _judge(self) -> Status:
-        history, scale = self.history, max(self.history[0], 0.1)
-        if history[-1] < 1e-5:
+        adaptive, run = self.fixed_alpha is None, self.history[self._first :]
+        scale, last = max(run[0], 0.1), run[-1]
+        if last < self.tolerance:
             return "converged"
-        blown_up = not history[-1] < (1e6 if self.adaptive else 100) * scale
-        patience = 10 if self.adaptive else max(50, round(20 / self.alpha))
-        stalled = len(history) > patience and (
-            min(history[-patience:]) > 0.8 * min(history[:-patience])
-        )
-        if not (blown_up or stalled or len(history) >= self.limit):
-            return "running"
-        if not blown_up and not stalled:
-            return "stopped"
-        swing = self.best.residual if self.adaptive else max(history[-patience:])
-        if swing < 0.02 * scale:
+        blown_up = not last < (1e6 if adaptive else 100) * scale
+        patience = 6 if adaptive else max(100, round(40 / self.alpha))
+        stalled = len(run) > patience and min(run[-patience:]) > 0.8 * min(run[:-patience])
+        spent = len(self.history) >= self.limit
+        if not (blown_up or stalled):
+            if not spent:
+                return "running"
+            if self.best.residual <= 2 * scale:
+                return "stopped"
+        elif (self.best.residual if adaptive else max(run[-patience:])) < CHATTER * scale:
             return "chattering"
+        elif not spent and self.moments.stiffen():
+            self.restarts += 1
+            self._start()
+            return "running"
         raise DivergenceError(
-            f"the fit diverged: after {len(history)} iterations the Bellman residual is "
-            f"{history[-1]:.3g}, from {history[0]:.3g} at the start. "
-            + (
-                "The greedy policy leaves the states that the log covers; log more, or more widely"
-                if self.adaptive
-                else "The step alpha is too large for this problem, or the log too thin for its "
-                "horizon; lower alpha, or use the default config"
-            )
+            f"the fit diverged: after {len(self.history)} iterations the Bellman residual is "
+            f"{last:.3g}, from {run[0]:.3g} at the start. {_CAUSES[adaptive]}"
         )

@@ -66,7 +66,7 @@ def read(file: IO[bytes], device: str) -> Fitted:
     edges: Tensor = tensors["edges"]
     actions: Actions
     if description["degree"] is None:
-        actions = FiniteActions(len(tensors["behaviour.actions.contrasts"]))
+        actions = FiniteActions(tensors["behaviour.actions.contrasts"])
     else:
         actions = BoxActions(tensors["behaviour.actions.bounds"], description["degree"])
     solution = Solution(

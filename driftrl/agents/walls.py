@@ -21,11 +21,14 @@ class Layers(nn.Module):
 
     @classmethod
     def find(cls, batch: Batch) -> list["Layers"]:
-        """A free path only grazes its extremes, so an extreme where rows crowd is a wall."""
-        step = (batch.next.z - batch.z).square().mean(0).sqrt().repeat(2)
+        """A wall is an extreme where rows crowd and yet move: a free path only grazes its own."""
+        squares = (batch.next.z - batch.z).square().repeat(1, 2)
+        step = squares.mean(0).sqrt()
         sides = torch.cat([batch.z, -batch.z], dim=1)
         walls = sides.amin(0)
-        found = (((sides - walls) < step / 2).sum(0) >= 30).nonzero()[:, 0]
+        near = sides - walls < step / 2
+        lively = (squares * near).sum(0) > 0.1 * step**2 * near.sum(0)
+        found = ((near.sum(0) >= 30) & lively).nonzero()[:, 0]
         dim = batch.z.shape[1]
         sign = torch.where(found < dim, 1.0, -1.0)
         return [cls(found % dim, sign * walls[found], sign / step[found])] if len(found) else []

@@ -16,7 +16,8 @@ from torch import Tensor
 
 from driftrl.agents.features import FunctionClass, Kernel, Polynomial
 from driftrl.agents.inference import evaluate
-from driftrl.agents.planning import make_basis, model_free_features
+from driftrl.agents.planning import model_free_features
+from driftrl.agents.selection import make_basis
 from driftrl.agents.preparation import prepare
 from driftrl.agents.sampled import Greedy, Sums
 from driftrl.agents.solution import Solution

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from driftrl.agents.actions import BoxActions
-from driftrl.agents.dynamics import Field, fit_dynamics
+from driftrl.agents.dynamics import Dynamics, Field, combine
+from driftrl.agents.planning import fit_model
 from driftrl.agents.features import Basis, Polynomial
 from driftrl.agents.preparation import prepare
 from driftrl.agents.regression import ridge_solve
@@ -38,27 +40,35 @@ class PlugInPolicy:
 @torch.no_grad()
 def fit_plug_in(data: ReplayBufferBase, seed: int = 0) -> PlugInPolicy:
     """On a grid in 1-D and 2-D, with the agent's own regressions. By LQR above."""
-    transitions = prepare(as_log(data), seed, degree=4)
-    small = transitions.log.states.shape[1] <= 2 and transitions.actions.probes() is not None
-    return PlugInPolicy(transitions, (_on_grid if small else _by_lqr)(transitions))
+    log = as_log(data)
+    if log.states.shape[1] > 2 or log.actions[0].size > 2:
+        transitions = prepare(log, seed)
+        return PlugInPolicy(transitions, _by_lqr(transitions))
+    transitions, dynamics = fit_model(log, seed)
+    return PlugInPolicy(transitions, _on_grid(transitions, dynamics))
 
 
-def _on_grid(data: Transitions) -> Rule:
-    dynamics, actions, states = fit_dynamics(data), data.actions, data.sample(20_000)
+def _on_grid(data: Transitions, dynamics: Dynamics) -> Rule:
+    actions, states = data.actions, data.sample(20_000)
     low, high = states.z.aminmax(dim=0)
 
     def function(field: Field) -> Callable[[Array, Array], Array]:
         interior = _without_layers(field)
 
+        @lru_cache(maxsize=1)  # the solver tries many actions at the same states
+        def coefficients(raw: bytes) -> Tensor:
+            z = torch.tensor(np.frombuffer(raw).reshape(-1, len(low)))
+            return torch.cat([interior.coefficients(c) for c in z.clamp(low, high).split(1024)])
+
         def call(z: Array, u: Array) -> Array:
             action = torch.tensor(u)
             terms = actions.terms(action if isinstance(actions, BoxActions) else action[:, 0].long())
-            return interior(torch.tensor(z).clamp(low, high), terms).numpy()
+            return combine(coefficients(z.tobytes()), terms).numpy()
 
         return call
 
     reward, variance = function(dynamics.reward), function(dynamics.variance)
-    least = dynamics.least_variance.numpy()
+    least = dynamics.least_variance.clamp_min(1e-3).numpy()  # the solver needs some noise
     reflecting, absorbing = _walls(states)
     model = ControlledDiffusion(
         drift=function(dynamics.drift),

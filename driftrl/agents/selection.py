@@ -1,0 +1,103 @@
+"""The default's choices: the function class, and the states at which the equation must hold."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from driftrl.agents.config import SobolevConfig
+from driftrl.agents.denoised import DenoisedMoments
+from driftrl.agents.dynamics import Dynamics
+from driftrl.agents.features import Basis, FunctionClass, Kernel, Polynomial
+from driftrl.agents.generator import LocalModel
+from driftrl.agents.neural import Neural, Trainer
+from driftrl.agents.reach import reached
+from driftrl.agents.solver import DivergenceError, Solver
+from driftrl.agents.transitions import Transitions
+
+# Mean absolute Bellman residuals, in standard deviations of the reward.
+RESOLVED = 0.004  # below this, no richer class is tried
+ROUGH = 0.02  # above this, v has features that the class cannot follow
+import os
+DEBUG = os.environ.get("DEBUG")
+
+
+def make_basis(
+    features: FunctionClass,
+    data: Transitions,
+    dynamics: Dynamics | None = None,
+    states: Tensor | None = None,
+) -> Basis:
+    """The class's features, placed on `states` or else on the log's, and trained if neural."""
+    states = data.sample(10_000).z if states is None else states
+    basis = Basis(features.create(states, data.generator()), states)
+    if isinstance(features, Neural):
+        with torch.enable_grad():  # type: ignore[no-untyped-call]
+            Trainer(data, dynamics).train(basis, features.n_steps)
+    return basis.requires_grad_(False)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A short fit on four fifths of some states, and its Bellman residual on the others."""
+
+    features: FunctionClass
+    basis: Basis
+    weights: Tensor
+    misfit: float
+
+    @classmethod
+    def run(cls, features: FunctionClass, model: LocalModel) -> "Trial":
+        basis = make_basis(features, model.batch.data, model.dynamics, model.z)
+        moments = DenoisedMoments(model, basis, held_out=True)
+        solver = Solver(moments, limit=9, tolerance=1e-3)
+        try:
+            best = solver.run()
+        except DivergenceError:
+            return cls(features, basis, solver.best.weights, math.inf)
+        if DEBUG: print(f"[{features.get_type()[:1]}{getattr(features,'width','')} {moments.misfit(best.theta, best.weights):.3f}]", end="")
+        return cls(features, basis, best.weights, moments.misfit(best.theta, best.weights))
+
+
+def choose(
+    data: Transitions, dynamics: Dynamics, config: SobolevConfig
+) -> tuple[FunctionClass, Basis, DenoisedMoments]:
+    """Try the classes from the simplest up, and set the full equation for the best."""
+    dim, n = data.log.states.shape[1], config.n_states
+    few = data.sample(n // 3 if dim <= 3 else n // 2)
+    pushed = _pushed(dynamics, data, n // 6)
+    model = LocalModel(dynamics, few, pushed)
+    given = config.features
+    trials: list[Trial] = []
+    for features in given.candidates(dim) if given else [Polynomial(2), *Kernel().candidates(dim)]:
+        trials.append(Trial.run(features, model))
+        if trials[-1].misfit < RESOLVED:
+            break
+    best = min(trials, key=lambda trial: trial.misfit)
+    if given is None and dim > 3 and best.misfit > 5 * ROUGH:
+        best = min(best, Trial.run(Neural(), model), key=lambda trial: trial.misfit)
+    if pushed is None or best.misfit < ROUGH or isinstance(best.features, Neural):
+        model = LocalModel(dynamics, data.sample(n), pushed)
+        return best.features, best.basis, DenoisedMoments(model, best.basis)
+
+    def greedy(z: Tensor) -> Tensor:
+        assert data.behaviour is not None
+        h = best.basis(z) @ best.weights
+        return data.actions.terms(data.actions.best(h, data.behaviour.support(z)))
+
+    # Spend the features where the policy goes, and smooth what they still cannot follow.
+    model = LocalModel(dynamics, few, torch.cat([pushed, reached(dynamics, few, greedy, 1.0, n // 4)]))
+    basis = make_basis(best.features, data, dynamics, model.z)
+    viscosity = min(0.15 * best.misfit, 0.02)
+    return best.features, basis, DenoisedMoments(model, basis, viscosity=viscosity)
+
+
+def _pushed(dynamics: Dynamics, data: Transitions, count: int) -> Tensor | None:
+    """Where logged actions lead if held a while. Above 3-D, features are too smooth to need it."""
+    if data.log.states.shape[1] > 3:
+        return None
+    logged = data.sample(5000)
+    order = torch.randint(len(logged), (16 * count + 256,), generator=data.generator())
+    held = logged.terms[order]
+    return reached(dynamics, logged, lambda z: held[: len(z)], 0.3, count)

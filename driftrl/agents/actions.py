@@ -39,6 +39,10 @@ class Actions(nn.Module):
         """The supported action that maximises h . terms(a), for each row of h."""
         raise NotImplementedError
 
+    def supported(self, actions: Tensor, support: Tensor) -> Tensor:
+        """(n,): whether each action lies in its support."""
+        raise NotImplementedError
+
     def probes(self) -> Tensor | None:
         """Actions whose values fix all the coefficients, where a few suffice."""
         return None
@@ -70,6 +74,9 @@ class FiniteActions(Actions):
 
     def best(self, h: Tensor, support: Tensor) -> Tensor:
         return (h @ self.contrasts.T).masked_fill(~support, -1e30).argmax(1)
+
+    def supported(self, actions: Tensor, support: Tensor) -> Tensor:
+        return support.gather(1, actions[:, None])[:, 0]
 
     def probes(self) -> Tensor:
         return torch.arange(len(self.contrasts), device=self.contrasts.device)
@@ -134,6 +141,10 @@ class BoxActions(Actions):
             return maximisers.plane_quadratic(h, low, high)
         form = self._form(h[:1, self.size :].sum(0))
         return maximisers.concave(h[:, : self.size], form, low, high)
+
+    def supported(self, actions: Tensor, support: Tensor) -> Tensor:
+        slack = 0.1 * (support[:, 1] - support[:, 0]) + 1e-6
+        return ((actions >= support[:, 0] - slack) & (actions <= support[:, 1] + slack)).all(1)
 
     def probes(self) -> Tensor | None:
         if self.size > 2:

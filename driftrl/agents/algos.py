@@ -74,7 +74,9 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
         learner = Learner(self.read(dataset), self._config, self._device, n_steps, show_progress)
         self.inner_create_impl(*learner.shape)
         assert self._impl is not None
-        recorder = Recorder(self, logger_adapter, experiment_name, with_timestamp, n_steps_per_epoch)
+        recorder = Recorder(
+            self, logger_adapter, experiment_name, with_timestamp, n_steps_per_epoch
+        )
         step, last = 0, False
         with recorder:
             while not last:
@@ -107,7 +109,9 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
             right = "DiscreteSobolevQConfig" if discrete else "SobolevQConfig"
             raise ValueError(f"the dataset's actions are {log.action_space}: use {right}")
         rate = log.beta * log.eta
-        if config.gamma is not None and not math.isclose(-math.log(config.gamma), rate, rel_tol=0.01):
+        if config.gamma is not None and not math.isclose(
+            -math.log(config.gamma), rate, rel_tol=0.01
+        ):
             raise ValueError(
                 f"gamma = {config.gamma} contradicts exp(-beta eta) = {math.exp(-rate):.8g}"
             )
@@ -120,14 +124,14 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
         raise NotImplementedError(OFFLINE_ONLY)
 
     @property
-    def _fitted(self) -> storage.Fitted:
+    def fitted(self) -> storage.Fitted:
         if self._impl is None:
             raise RuntimeError(NOT_FITTED)
         return self._impl.fitted
 
     def predict(self, x: ArrayLike) -> NDArray[Any]:
         """The greedy actions: int64 indices (n,), or float32 (n, m) in a Box."""
-        solution = self._fitted.solution
+        solution = self.fitted.solution
         return evaluate(solution, solution.forward, x)
 
     def sample_action(self, x: ArrayLike) -> NDArray[Any]:
@@ -135,45 +139,45 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
 
     def value(self, x: ArrayLike) -> NDArray[np.float64]:
         """v_eta: the value of one step of the behaviour policy, and the best policy after it."""
-        solution = self._fitted.solution
+        solution = self.fitted.solution
         return evaluate(solution, solution.value, x)
 
     def advantage(self, x: ArrayLike, action: ArrayLike) -> NDArray[np.float64]:
         """q_eta, a reward rate whose mean under the behaviour policy is zero."""
-        solution = self._fitted.solution
+        solution = self.fitted.solution
         return evaluate(solution, solution.advantage, x, action)
 
     def predict_value(self, x: ArrayLike, action: ArrayLike) -> NDArray[np.float64]:
         """Q = v_eta + eta q_eta."""
-        solution = self._fitted.solution
+        solution = self.fitted.solution
         return evaluate(solution, solution.action_value, x, action)
 
     @property
     def gamma(self) -> float:
-        return math.exp(-float(self._fitted.solution.units.time.prod()))
+        return math.exp(-float(self.fitted.solution.units.time.prod()))
 
     @property
     def summary(self) -> FitSummary:
-        return self._fitted.summary
+        return self.fitted.summary
 
     @property
     def levels(self) -> NDArray[np.float64] | None:
         """(n_actions, m): what each discrete action stands for, where the log said."""
-        levels = self._fitted.labels.levels
+        levels = self.fitted.labels.levels
         return None if levels is None else np.array(levels)
 
     @property
     def state_names(self) -> tuple[str, ...] | None:
-        return tuple(self._fitted.labels.state_names or ()) or None
+        return tuple(self.fitted.labels.state_names or ()) or None
 
     @property
     def action_names(self) -> tuple[str, ...] | None:
-        return tuple(self._fitted.labels.action_names or ()) or None
+        return tuple(self.fitted.labels.action_names or ()) or None
 
     @property
     def state_range(self) -> NDArray[np.float64]:
         """(2, d): the lowest and the highest logged state."""
-        return np.array(self._fitted.labels.state_range)
+        return np.array(self.fitted.labels.state_range)
 
     def save(self, fname: Path) -> None:
         """Write a file for `load_agent` or `d3rlpy.load_learnable`."""
@@ -190,7 +194,7 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
 
     def save_policy(self, fname: Path) -> None:
         """Export the greedy policy as TorchScript (.pt) or ONNX (.onnx), on float64 states."""
-        export_policy(self._fitted.solution, fname)
+        export_policy(self.fitted.solution, fname)
 
 
 class DiscreteSobolevQ(SobolevAlgo):
@@ -240,6 +244,13 @@ def load_agent(path: Path, device: DeviceArg = False) -> SobolevAlgo:
             if not isinstance(agent, SobolevAlgo) or agent.impl is None:
                 raise ValueError(f"it holds a {type(agent).__name__}")
             agent.impl.load_model(io.BytesIO(envelope["torch"]))
-        except (pickle.UnpicklingError, EOFError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        except (
+            pickle.UnpicklingError,
+            EOFError,
+            LookupError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+        ) as error:
             raise ValueError(f"{path} is not a whole driftrl agent: {error}") from error
     return agent

@@ -72,7 +72,9 @@ class FiniteBehaviour(Behaviour):
         return sum(evidence for _, evidence in fits)
 
 
-def _logistic(features: Tensor, labels: Tensor, prior: Tensor, share: float) -> tuple[Tensor, float]:
+def _logistic(
+    features: Tensor, labels: Tensor, prior: Tensor, share: float
+) -> tuple[Tensor, float]:
     """Penalised logistic regression by damped Newton steps, and its Laplace evidence."""
 
     def loss(w: Tensor) -> Tensor:
@@ -156,5 +158,7 @@ def fit_behaviour(data: Transitions) -> Behaviour:
         classes += [Polynomial(1)] + [Kernel(0.5, 20 if dim == 1 else 60)] * (dim <= 20)
     models = [behaviour_model(data.actions, features, batch.z) for features in classes]
     handicap = [0.0, 3.0, 3.0]  # the state must earn its place
-    evidence = [model.fit(batch, share) - cost for model, cost in zip(models, handicap, strict=False)]
+    evidence = [
+        model.fit(batch, share) - cost for model, cost in zip(models, handicap, strict=False)
+    ]
     return models[int(np.argmax(evidence))]

@@ -70,7 +70,10 @@ class SobolevConfig(LearnableConfig):
         value = getattr(self, name)
         if value is None:
             return
-        if not (isinstance(value, Integral if kind is int else Real) and least <= float(value) < math.inf):
+        if not (
+            isinstance(value, Integral if kind is int else Real)
+            and least <= float(value) < math.inf
+        ):
             wanted = "positive" if 0 < least < 1 else f"at least {least}"
             raise ValueError(f"{name} must be a finite {kind.__name__}, {wanted}; got {value!r}")
         setattr(self, name, kind(value))

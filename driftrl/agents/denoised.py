@@ -5,11 +5,12 @@ from torch import Tensor
 
 from driftrl.agents.features import Basis, sobolev_gram
 from driftrl.agents.generator import LocalModel, generator_of
+from driftrl.agents.regression import gram_of
 from driftrl.agents.solver import Moments, System
-import os
 
-UPWIND = float(os.environ.get("UPWIND", 0.3))  # tau, in horizons
-RIDGE = 1e-7
+UPWIND = 0.3  # tau, in horizons
+RIDGE = 1e-6
+CAUTION = 1e-2
 ABSORPTION_PENALTY = 30.0
 
 
@@ -25,7 +26,9 @@ class DenoisedMoments(Moments):
     out, in stretches, for `misfit` to judge.
     """
 
-    def __init__(self, model: LocalModel, basis: Basis, held_out: bool = False, viscosity: float = 0.0) -> None:
+    def __init__(
+        self, model: LocalModel, basis: Basis, held_out: bool = False, viscosity: float = 0.0
+    ) -> None:
         data = model.batch.data
         assert data.behaviour is not None
         self.model, self.actions = model, data.actions
@@ -35,19 +38,21 @@ class DenoisedMoments(Moments):
         n, dim = model.z.shape
         self.unseen = (torch.arange(n, device=model.z.device) * 200 // n % 5 == 2) & held_out
         self.mass = (~self.unseen).to(self.phi) / (~self.unseen).sum()
-        self.ridges = torch.full_like(self.phi[0], RIDGE)
-        self.ridges[0] = 1e-12
+        ridges = torch.full_like(self.phi[0], RIDGE)
+        ridges[0] = 1e-12
         few = model.z[::dim]
         self.gram = sobolev_gram(basis, few, torch.full_like(few[:, 0], 1 / len(few)))
-        self.stiffness = self.gram - self.phi[::dim].T @ self.phi[::dim] / len(few)
-        self.gram += torch.diag(self.ridges)
+        self.stiffness = self.gram - gram_of(self.phi[::dim]) / len(few)
         self.viscosity = viscosity
+        # With no boundary condition, a v that rises again past the last states solves the equation
+        # too. Slow early steps in all but the quadratic part lead to the solution that does not.
+        self.gram.diagonal().add_(ridges)[basis.slices(model.z)[:3][-1].stop :] += CAUTION
         weighted = self.phi.T * self.mass
-        outer = weighted @ self.phi + torch.diag(self.ridges)
+        outer = gram_of(self.phi, self.mass[:, None]) + torch.diag(ridges / 10)
         self.project = torch.cholesky_solve(weighted, torch.linalg.cholesky(outer))
         self.ends = ends = basis(data.absorbing().next.z)
         weight = (1 + ABSORPTION_PENALTY * model.gamma**10) / data.duration
-        self.penalty = torch.diag(self.ridges) + weight * ends.T @ ends
+        self.penalty = torch.diag(ridges) + weight * ends.T @ ends
 
     def start(self) -> tuple[Tensor, Tensor]:
         p = self.phi.shape[1]

@@ -21,7 +21,7 @@ def export_policy(solution: Solution, path: str | os.PathLike[str]) -> None:
     if suffix == ".onnx" and not (find_spec("onnx") and find_spec("onnxscript")):
         raise ImportError("ONNX export needs the onnx extra: pip install '.[onnx]'")
     policy = copy.deepcopy(solution).cpu().eval().requires_grad_(False)
-    example = policy.units.centre.repeat(3, 1)
+    example = policy.units.state[0].repeat(3, 1)
     with atomic_path(path) as draft, warnings.catch_warnings():
         warnings.simplefilter("ignore", (DeprecationWarning, FutureWarning))  # type: ignore[arg-type]
         if suffix == ".pt":

@@ -158,7 +158,9 @@ class Bumps(nn.Module):
         self.register_buffer("offset", -0.5 * centres.square().sum(1) / width**2)
 
     @classmethod
-    def adapted(cls, states: Tensor, count: int, overlap: float, generator: torch.Generator) -> "Bumps":
+    def adapted(
+        cls, states: Tensor, count: int, overlap: float, generator: torch.Generator
+    ) -> "Bumps":
         """Bumps that are narrow and close where the states are dense, and wide where they are few."""
         centres = spread_out(states, count, generator, power=1)
         distances = torch.cdist(centres, centres).sort(dim=1).values

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from driftrl.agents.dynamics import Dynamics, combine
+from driftrl.agents.dictionary import combine
+from driftrl.agents.dynamics import SHORT_STEP, Dynamics
 from driftrl.agents.transitions import Batch
 
 MAX_EVALUATIONS = 150  # of the features, at each state, to tabulate the generator
@@ -37,14 +38,14 @@ class LocalModel:
         return self.z + self.eta * combine(self.drift, terms)
 
     def spread(self, terms: Tensor) -> Tensor:
-        variance = combine(self.variance, terms).clamp_min(self.dynamics.least_variance)
+        variance = combine(self.variance, terms).clamp_min(0.01 * self.dynamics.mean_variance)
         return (self.eta * variance).sqrt()
 
     @cached_property
     def cubature(self) -> tuple[Tensor, Tensor]:
         """Nodes (j, d) and masses (j,) for a normal shock with the fitted correlation."""
         dim = self.z.shape[1]
-        if dim <= 3 and self.spread(self.idle).mean(0).max() > 0.2:
+        if dim <= 3 and self.spread(self.idle).mean(0).max() > SHORT_STEP:
             points, masses = np.polynomial.hermite_e.hermegauss({1: 11, 2: 4, 3: 3}[dim])
             grid = np.indices([len(points)] * dim).reshape(dim, -1).T
             nodes, mass = self.z.new_tensor(points[grid]), self.z.new_tensor(masses[grid].prod(1))
@@ -96,9 +97,10 @@ class Tabulated:
 
 
 class Linearised:
-    """For many actions: they shift the step's mean, and leave its noise alone.
+    """For many actions or coordinates, where a table would be too large.
 
-    The shift acts through grad v, and through a curvature that is the same at every state.
+    An action shifts the step's mean, which acts through grad v and through a curvature that is the
+    same at every state. Where it also changes the noise, that acts through v's second derivatives.
     """
 
     def __init__(self, model: LocalModel, basis: nn.Module, phi: Tensor) -> None:
@@ -107,6 +109,10 @@ class Linearised:
         self.gain = model.gamma / model.eta
         at_middle: Tensor = basis(self.middle)
         self.rest = model.generate(basis, phi, model.idle) - self.gain * at_middle
+        strength = (
+            model.variance[:, 1:].square().sum(1).mean(0).sqrt() / model.dynamics.mean_variance
+        )
+        self.phi, self.stirred = phi, (strength > 0.1).nonzero()[:, 0].tolist()
         self.curvature = phi.new_zeros(0, phi.shape[1])
         if model.actions.varying < model.actions.n_terms:
             shape = len(phi), model.actions.varying
@@ -114,14 +120,25 @@ class Linearised:
             terms = model.actions.terms(2 * draws - 1)
             even = (basis(model.mean(terms)) + basis(model.mean(-terms))) / 2 - at_middle
             products = terms[:, model.actions.varying :]
-            self.curvature = torch.linalg.pinv(products.T @ products) @ (products.T @ even) * self.gain
+            self.curvature = (
+                torch.linalg.pinv(products.T @ products) @ (products.T @ even) * self.gain
+            )
 
     def effects(self, theta: Tensor) -> Tensor:
-        shifts = self.model.drift[:, 1:]
-        linear = self.model.gamma * (shifts @ gradient(self.basis, theta, self.middle)[:, :, None])
-        return torch.cat([linear[:, :, 0], (self.curvature @ theta).expand(len(linear), -1)], dim=1)
+        model = self.model
+        slope = gradient(self.basis, theta, self.middle)
+        linear = (model.drift[:, 1:] @ slope[:, :, None])[:, :, 0]
+        for axis in self.stirred:
+            shifted = self.middle.clone()
+            shifted[:, axis] += 1e-4
+            bend = (gradient(self.basis, theta, shifted) - slope)[:, axis, None] / 1e-4
+            linear += model.variance[:, 1:, axis] * bend / 2
+        constants = (self.curvature @ theta).expand(len(linear), -1)
+        return torch.cat([model.gamma * linear, constants], dim=1)
 
     def under(self, terms: Tensor) -> Tensor:
+        if self.stirred:
+            return self.model.generate(self.basis, self.phi, terms)
         return torch.add(self.rest, self.basis(self.model.mean(terms)), alpha=self.gain)
 
 

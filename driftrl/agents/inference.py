@@ -8,19 +8,22 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from driftrl.agents.actions import BoxActions
+from driftrl.agents.actions import Actions, BoxActions
 from driftrl.agents.solution import Solution
 
 CHUNK = 2048
 
 
 def evaluate(
-    solution: Solution, method: Callable[..., Tensor], x: ArrayLike, actions: ArrayLike | None = None
+    solution: Solution,
+    method: Callable[..., Tensor],
+    x: ArrayLike,
+    actions: ArrayLike | None = None,
 ) -> NDArray[Any]:
     columns = [_matrix("states", x, solution.basis.dim)]
     n = len(columns[0])
     if actions is not None:
-        columns.append(_actions(solution, actions))
+        columns.append(check_actions(solution.behaviour.actions, actions))
         if len(columns[1]) != n:
             raise ValueError(f"got {n} states but {len(columns[1])} actions")
     device = solution.edges.device
@@ -42,8 +45,8 @@ def _matrix(name: str, values: ArrayLike, width: int) -> NDArray[Any]:
     return matrix
 
 
-def _actions(solution: Solution, values: ArrayLike) -> NDArray[Any]:
-    actions = solution.behaviour.actions
+def check_actions(actions: Actions, values: ArrayLike) -> NDArray[Any]:
+    """The values as indices (n,), or as points (n, m) for a Box."""
     if isinstance(actions, BoxActions):
         return _matrix("actions", values, actions.size)
     indices = np.asarray(values)

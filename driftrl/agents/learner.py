@@ -58,7 +58,10 @@ class Learner:
             moments=plan.kind,
             features=str(plan.features),
             n_features=len(best.theta),
-            notes=plan.notes + [f"v was regularised further, {solver.restarts} times, to find a solution."][: solver.restarts],
+            notes=plan.notes
+            + [f"v was regularised further, {solver.restarts} times, to find a solution."][
+                : solver.restarts
+            ],
             residuals=solver.history,
         )
         metrics = {"residual": best.residual, "converged": float(summary.converged)}

@@ -54,15 +54,12 @@ class Heads(nn.Module):
         self.theta = nn.Parameter(torch.zeros(n_features))
         self.varying = nn.Parameter(torch.zeros(n_features, data.actions.varying))
         self.fixed = nn.Parameter(torch.zeros(data.actions.n_terms - data.actions.varying))
-        # Plain features outnumber the encoder's, and would drown its signal in gradient noise.
-        damping = torch.ones(n_features)
-        damping[basis.slices(torch.zeros(1, basis.dim))[2]] = 1 / basis.dim
-        self.damping: Tensor
-        self.register_buffer("damping", damping)
 
     def forward(self, z: Tensor) -> tuple[Tensor, Tensor]:
-        phi = self.basis(z) * self.damping
-        return phi @ self.theta, torch.cat([phi @ self.varying, self.fixed.expand(len(z), -1)], dim=1)
+        phi = self.basis(z)
+        return phi @ self.theta, torch.cat(
+            [phi @ self.varying, self.fixed.expand(len(z), -1)], dim=1
+        )
 
     def with_slope(self, z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """v, grad v and q's coefficients, each still differentiable in the parameters."""
@@ -94,24 +91,26 @@ class Trainer:
         diffusion = float((batch.velocity.square() * batch.dt[:, None]).mean(0).max())
         self.alpha = 1 / (1 + min(diffusion, 10.0))
 
-    def train(self, basis: Basis, n_steps: int) -> None:
-        """Train the parameters in `basis`, in single precision."""
-        p = basis(self.batch.z[:1]).shape[1]
-        heads = Heads(copy.deepcopy(basis).float().cpu(), p, self.data).to(self.z.device)
+    def train(self, encoder: nn.Module, n_steps: int) -> None:
+        """Train the encoder in place, in single precision."""
+        basis = Basis([nn.Identity(), encoder], self.z)
+        heads = Heads(basis, basis(self.z[:1]).shape[1], self.data).to(self.z.device)
         optimiser = torch.optim.Adam(heads.parameters(), 6e-3, fused=True)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, PROX_STEPS)
         generator = self.data.generator()
         for _ in range(PROX_STEPS):
             rows = torch.randint(len(self.z), (n_steps // PROX_STEPS * BATCH,), generator=generator)
             columns = self._targets(heads, rows.to(self.z.device))
-            for z, v_t, slope_t, push, contrast, target in zip(*(c.split(BATCH) for c in columns), strict=True):
+            for z, v_t, slope_t, push, contrast, target in zip(
+                *(c.split(BATCH) for c in columns), strict=True
+            ):
                 v, slope, h = heads.with_slope(z)
                 prox = (v - v_t - push).square() + (slope - slope_t).square().sum(1)
                 optimiser.zero_grad()
                 (prox + ((h * contrast).sum(1) - target).square()).mean().backward()
                 optimiser.step()
             schedule.step()
-        basis.blocks[-1] = heads.basis.blocks[-1].double().requires_grad_(False)
+        encoder.double().zero_grad()
 
     def _targets(self, heads: Heads, rows: Tensor) -> list[Tensor]:
         """What a round needs of (v_t, q_t). Differences over a short step need double precision."""
@@ -120,8 +119,10 @@ class Trainer:
         v_t, slope_t, h = (part.detach() for part in heads.with_slope(z))
         with torch.no_grad():
             exact = Basis(list(copy.deepcopy(heads.basis).blocks), batch.z)
-            theta = (heads.theta * heads.damping).double()
-            ahead = cast(Tensor, sum(exact(after[rows]) @ theta for after in self.ahead)) / len(self.ahead)
+            theta = heads.theta.double()
+            ahead = cast(Tensor, sum(exact(after[rows]) @ theta for after in self.ahead)) / len(
+                self.ahead
+            )
             change = batch.discount[rows] * ahead - exact(batch.z[rows]) @ theta
             h, contrast = h.double(), batch.contrast[rows]
             h[:, actions.varying :] = actions.admissible(h[0, actions.varying :])

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftrl.agents.actions import BoxActions
 from driftrl.agents.config import SobolevConfig
-from driftrl.agents.dynamics import Dynamics, fit_dynamics
+from driftrl.agents.dynamics import fit_model
 from driftrl.agents.features import Basis, FunctionClass, Kernel
 from driftrl.agents.preparation import prepare
 from driftrl.agents.sampled import PrintedMoments, SampledMoments, SplitMoments, Sums
@@ -31,20 +30,6 @@ def plan_fit(log: Log, config: SobolevConfig, device: str = "cpu") -> Plan:
         return _model_free(prepare(log, config.seed, device), config)
     data, dynamics = fit_model(log, config.seed, device)
     return Plan(data, *choose(data, dynamics, config), "denoised", _notes(data))
-
-
-def fit_model(log: Log, seed: int = 0, device: str = "cpu") -> tuple[Transitions, Dynamics]:
-    """The log's dynamics, in as few terms of a lone Box action as they need."""
-    data = prepare(log, seed, device, degree=8)
-    dynamics = fit_dynamics(data)
-    if isinstance(data.actions, BoxActions) and data.actions.degree > 2:
-        fields = dynamics.reward, dynamics.drift, dynamics.variance
-        short_steps = data.sample(5000).velocity.square().mean(0).max() * data.eta**2 < 0.2**2
-        if short_steps and not any(field.weights[:, 3:].any() for field in fields):
-            reward, drift, variance = (replace(f, weights=f.weights[:, :3]) for f in fields)
-            dynamics = replace(dynamics, reward=reward, drift=drift, variance=variance)
-            data = prepare(log, seed, device, degree=2)
-    return data, dynamics
 
 
 def model_free_features(data: Transitions) -> FunctionClass:

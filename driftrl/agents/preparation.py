@@ -11,7 +11,8 @@ from driftrl.agents.actions import Actions, BoxActions, FiniteActions
 from driftrl.agents.behaviour import fit_behaviour
 from driftrl.agents.features import Basis, Kernel, Polynomial
 from driftrl.agents.regression import ridge_solve
-from driftrl.agents.transitions import Batch, Transitions, Units, correlation
+from driftrl.agents.transitions import Batch, Transitions, correlation
+from driftrl.agents.units import Units
 from driftrl.agents.walls import Layers
 from driftrl.datasets import Log
 
@@ -20,12 +21,14 @@ MAX_ACTION_DIM = 64
 MAX_ACTIONS = 256
 
 
-def prepare(log: Log, seed: int = 0, device: str = "cpu", degree: int = 2) -> Transitions:
-    """Standardise a log and fit its behaviour policy. `degree` is that of q in a lone Box action."""
+def prepare(
+    log: Log, seed: int = 0, device: str = "cpu", degree: int = 2, units: Units | None = None
+) -> Transitions:
+    """Standardise a log and fit its behaviour policy. `degree` is q's in a lone Box action."""
     if log.states.shape[1] > MAX_STATE_DIM:
         raise ValueError(f"states have {log.states.shape[1]} columns; the limit is {MAX_STATE_DIM}")
     actions = _actions(log, degree).to(device)
-    data = Transitions(log, Units.of(log).to(device), actions, log.origins, seed)
+    data = Transitions(log, (units or Units.of(log)).to(device), actions, log.origins, seed)
     if data.sample(1).logged_centre is not None and _persistence(data) > 0.1:
         # The record is of fresh draws, and held actions follow another law given the state.
         data = replace(data, log=replace(log, propensities=None, action_mean=None, action_cov=None))

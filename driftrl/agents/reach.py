@@ -11,7 +11,11 @@ from driftrl.agents.transitions import Batch
 
 
 def reached(
-    dynamics: Dynamics, logged: Batch, policy: Callable[[Tensor], Tensor], lifetime: float, count: int
+    dynamics: Dynamics,
+    logged: Batch,
+    policy: Callable[[Tensor], Tensor],
+    lifetime: float,
+    count: int,
 ) -> Tensor:
     """`count` states on Euler paths from logged states, kept within their range.
 
@@ -19,7 +23,7 @@ def reached(
     """
     generator, (low, high) = logged.data.generator(), logged.z.aminmax(dim=0)
     speed = float(dynamics.drift(logged.z, logged.terms).square().mean(0).max().sqrt())
-    variance = float(dynamics.least_variance.max()) * 100
+    variance = float(dynamics.mean_variance.max())
     dt = max(logged.data.eta, 0.004, 1 / max(20, speed / 0.15, variance / 0.04))
     paths = max(256, math.ceil(2 * count * dt / lifetime))
     z = logged.z[torch.randint(len(logged), (paths,), generator=generator)]

@@ -25,7 +25,9 @@ class Recorder:
     def __enter__(self) -> None:
         impl = self.algo.impl
         assert impl is not None
-        config = LearnableConfigWithShape(impl.observation_shape, impl.action_size, self.algo.config)
+        config = LearnableConfigWithShape(
+            impl.observation_shape, impl.action_size, self.algo.config
+        )
         self.adapter.write_params(config.serialize_to_dict())
 
     def __exit__(self, *error: object) -> None:

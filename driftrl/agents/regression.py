@@ -98,7 +98,9 @@ def _worth(inverse: Tensor, w: Tensor, ridge: Tensor, group: Tensor, core: int) 
     """The log likelihood that each block adds, given the others. w is in units of the noise."""
     worth = torch.full_like(ridge, torch.inf)
     blocks, sizes = group.unique_consecutive(return_counts=True)  # type: ignore[no-untyped-call]
-    for block, size, stop in zip(blocks.tolist(), sizes.tolist(), sizes.cumsum(0).tolist(), strict=True):
+    for block, size, stop in zip(
+        blocks.tolist(), sizes.tolist(), sizes.cumsum(0).tolist(), strict=True
+    ):
         if block >= core:
             cut = slice(stop - size, stop)
             factor = torch.linalg.cholesky_ex(inverse[cut, cut]).L
@@ -119,3 +121,14 @@ def ridge_solve(gram: Tensor, ridges: Tensor, cross: Tensor) -> Tensor:
     keep = ridges.isfinite().nonzero()[:, 0]
     factor = torch.linalg.cholesky(gram[keep][:, keep] + torch.diag(ridges[keep]))
     return torch.zeros_like(cross).index_copy_(0, keep, torch.cholesky_solve(cross[keep], factor))
+
+
+def gram_of(matrix: Tensor, weights: Tensor | None = None) -> Tensor:
+    """X' diag(weights) X for weights (n, 1), computing little more than one triangle."""
+    gram = matrix.new_zeros(matrix.shape[1], matrix.shape[1])
+    for start in range(0, len(matrix), 2048):
+        rows = matrix[start : start + 2048]
+        weighted = rows if weights is None else rows * weights[start : start + 2048]
+        for j in range(0, len(gram), 128):
+            gram[j : j + 128, j:].addmm_(weighted[:, j : j + 128].T, rows[:, j:])
+    return gram.triu() + gram.triu(1).T

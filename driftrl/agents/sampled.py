@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from driftrl.agents.features import Basis, sobolev_gram
-from driftrl.agents.regression import Design, evidence_ridge, ridge_solve
+from driftrl.agents.regression import Design, evidence_ridge, gram_of, ridge_solve
 from driftrl.agents.solver import Moments, System
 from driftrl.agents.transitions import Batch, Transitions
 
@@ -48,7 +48,11 @@ class Sums:
         actions, cuts = self.data.actions, self.basis.slices(self.states.z)
         cuts = cuts[:2] + [cut for cut in cuts[2:] if cut.stop * actions.varying <= MAX_Q_FEATURES]
         return Design(
-            [(k, j) for k in actions.groups for j in (cuts if k.start < actions.varying else cuts[:1])]
+            [
+                (k, j)
+                for k in actions.groups
+                for j in (cuts if k.start < actions.varying else cuts[:1])
+            ]
         )
 
     def columns(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -66,8 +70,8 @@ class Sums:
 
         def part(chunk: Batch) -> Tensor:
             tests, rest = self.columns(chunk)
-            weighted = tests.T * chunk.dt
-            return torch.cat([weighted @ tests, weighted @ rest], dim=1)
+            dt = chunk.dt[:, None]
+            return torch.cat([gram_of(tests, dt), tests.T @ (dt * rest)], dim=1)
 
         return sum(map(part, batch.chunks()), self.phi.new_zeros(()))
 
@@ -145,7 +149,9 @@ class PrintedMoments(Moments):
         self.v_ridges, q_ridges = sums.ridges(ridge)
         p, eta = sums.p, sums.data.eta
         self.q_factor = torch.linalg.cholesky(sums.outer[p:, p:] + torch.diag(q_ridges))
-        self.q_change = sums.change[p:] - torch.expm1(sums.mass.new_tensor(-eta)) / eta * sums.outer[p:, :p]
+        self.q_change = (
+            sums.change[p:] - torch.expm1(sums.mass.new_tensor(-eta)) / eta * sums.outer[p:, :p]
+        )
         self.gram = sums.gram + torch.diag(self.v_ridges)
         self.psi = sums.design.matrix(sums.phi, sums.states.contrast)
         self.ahead = Greedy(sums.basis, sums.states.next)
@@ -202,23 +208,27 @@ class SampledMoments(Moments):
         self.gram = sums.gram + torch.diag(self.v_ridges)
         self.greedy = Greedy(sums.basis, sums.states.anchor)
         self._deltas = sums.columns(sums.states)[1]
+        # Whatever delta owes to the state alone is noise to the q step, and is regressed out.
+        p = sums.p
+        baseline = ridge_solve(sums.outer[:p, :p], self.v_ridges, sums.outer[:p, p:]).T
+        self._q_gram = sums.outer[p:, p:] - baseline @ sums.outer[:p, p:]
+        cross = torch.cat([sums.change, sums.reward[:, None]], dim=1)
+        self._q_cross = cross[p:] - baseline @ cross[:p]
         self._tunings = 4  # the ridges settle with v, and are then held so that it can converge
-        self._response = self._solve_q()
+        self._response = ridge_solve(self._q_gram, self.q_ridges, self._q_cross)
 
     def start(self) -> tuple[Tensor, Tensor]:
         return self.sums.start()
 
     def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
-        sums, p = self.sums, self.sums.p
+        sums, n = self.sums, len(self.sums.data)
         one_theta = torch.cat([theta, theta.new_ones(1)])
         if self._tunings and theta.any():
             self._tunings -= 1
-            n = len(sums.data)
-            cross = sums.reward[p:] + sums.change[p:] @ theta
-            energy = sums.mass @ (self._deltas @ one_theta).square()
-            gram, sizes = n * sums.outer[p:, p:], sums.design.sizes
-            self.q_ridges = evidence_ridge(gram, n * cross[:, None], n * energy[None], n, sizes, 2).ridges / n
-            self._response = self._solve_q()
+            cross = n * self._q_cross @ one_theta[:, None]
+            energy = n * sums.mass @ (self._deltas @ one_theta[:, None]).square()
+            posterior = evidence_ridge(n * self._q_gram, cross, energy, n, sums.design.sizes, 2)
+            self._response = ridge_solve(self._q_gram, posterior.ridges / n, self._q_cross)
         return sums.dense(self._response @ one_theta)
 
     def system(self, theta: Tensor, weights: Tensor) -> System:
@@ -234,9 +244,3 @@ class SampledMoments(Moments):
         self.gram = self.sums.gram + torch.diag(self.v_ridges)
         self._tunings = 4
         return bool(self.v_ridges[-1] < 10)
-
-    def _solve_q(self) -> Tensor:
-        """The matrix that takes (theta, 1) to w."""
-        sums, p = self.sums, self.sums.p
-        cross = torch.cat([sums.change[p:], sums.reward[p:, None]], dim=1)
-        return ridge_solve(sums.outer[p:, p:], self.q_ridges, cross)

@@ -20,6 +20,7 @@ from driftrl.agents.transitions import Transitions
 RESOLVED = 0.004  # below this, no richer class is tried
 ROUGH = 0.02  # above this, v has features that the class cannot follow
 import os
+
 DEBUG = os.environ.get("DEBUG")
 
 
@@ -34,7 +35,7 @@ def make_basis(
     basis = Basis(features.create(states, data.generator()), states)
     if isinstance(features, Neural):
         with torch.enable_grad():  # type: ignore[no-untyped-call]
-            Trainer(data, dynamics).train(basis, features.n_steps)
+            Trainer(data, dynamics).train(basis.blocks[-1], features.n_steps)
     return basis.requires_grad_(False)
 
 
@@ -56,7 +57,11 @@ class Trial:
             best = solver.run()
         except DivergenceError:
             return cls(features, basis, solver.best.weights, math.inf)
-        if DEBUG: print(f"[{features.get_type()[:1]}{getattr(features,'width','')} {moments.misfit(best.theta, best.weights):.3f}]", end="")
+        if DEBUG:
+            print(
+                f"[{features.get_type()[:1]}{getattr(features, 'width', '')} {moments.misfit(best.theta, best.weights):.3f}]",
+                end="",
+            )
         return cls(features, basis, best.weights, moments.misfit(best.theta, best.weights))
 
 
@@ -87,7 +92,9 @@ def choose(
         return data.actions.terms(data.actions.best(h, data.behaviour.support(z)))
 
     # Spend the features where the policy goes, and smooth what they still cannot follow.
-    model = LocalModel(dynamics, few, torch.cat([pushed, reached(dynamics, few, greedy, 1.0, n // 4)]))
+    model = LocalModel(
+        dynamics, few, torch.cat([pushed, reached(dynamics, few, greedy, 1.0, n // 4)])
+    )
     basis = make_basis(best.features, data, dynamics, model.z)
     viscosity = min(0.15 * best.misfit, 0.02)
     return best.features, basis, DenoisedMoments(model, basis, viscosity=viscosity)

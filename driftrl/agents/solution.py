@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from driftrl.agents.behaviour import Behaviour
 from driftrl.agents.features import Basis
-from driftrl.agents.transitions import Batch, Units
+from driftrl.agents.transitions import Batch
+from driftrl.agents.units import Units
 
 
 class Solution(nn.Module):

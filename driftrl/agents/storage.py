@@ -14,7 +14,7 @@ from driftrl.agents.behaviour import behaviour_model
 from driftrl.agents.features import Basis, FunctionClass
 from driftrl.agents.solution import Solution
 from driftrl.agents.summary import FitSummary
-from driftrl.agents.transitions import Units
+from driftrl.agents.units import Units
 
 FORMAT_VERSION = 1
 _CLASSES = CONFIG_STORAGE[FunctionClass]
@@ -70,7 +70,7 @@ def read(file: IO[bytes], device: str) -> Fitted:
     else:
         actions = BoxActions(tensors["behaviour.actions.bounds"], description["degree"])
     solution = Solution(
-        Units(*(tensors[f"units.{name}"] for name in ("centre", "scale", "reward", "time"))),
+        Units(*(tensors[f"units.{name}"] for name in ("warp", "state", "reward", "time"))),
         Basis(features.create(edges, torch.Generator().manual_seed(0)), edges),
         behaviour_model(actions, _function_class(description["behaviour_features"]), edges),
         edges,

@@ -1,56 +1,23 @@
-"""A log in standard units, served in batches.
-
-States have mean 0 and variance 1, rewards variance 1, and time is measured in horizons 1 / beta.
-"""
+"""A log in standard units, served in batches."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from driftrl.agents.actions import Actions, BoxActions, FiniteActions
+from driftrl.agents.units import Units
 from driftrl.datasets import Log
 
 if TYPE_CHECKING:
     from driftrl.agents.behaviour import Behaviour
 
 CHUNK = 4096
-
-
-class Units(nn.Module):
-    """The map from the user's units to standard ones."""
-
-    centre: Tensor  # (d,)
-    scale: Tensor  # (d,)
-    reward: Tensor  # centre, scale, lowest and highest rate
-    time: Tensor  # beta and the mean step
-
-    def __init__(self, centre: Tensor, scale: Tensor, reward: Tensor, time: Tensor) -> None:
-        super().__init__()
-        for name, value in {"centre": centre, "scale": scale, "reward": reward, "time": time}.items():
-            self.register_buffer(name, value)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return (x - self.centre) / self.scale
-
-    @classmethod
-    def of(cls, log: Log) -> "Units":
-        def moments(values: NDArray[np.float64]) -> tuple[float, float]:
-            return (values.mean(), values.std()) if np.ptp(values) > 0 else (values[0], 1.0)
-
-        rates = log.rewards[log.origins]
-        centre, scale = moments(rates)
-        low, high = rates.min(), rates.max()
-        if log.absorbed.any():  # an absorbed state is worth 0, so the reward's origin must stay
-            centre, scale = 0.0, np.sqrt(np.mean(rates**2)) or 1.0
-            low, high = min(low, 0.0), max(high, 0.0)
-        parts = *zip(*map(moments, log.states.T), strict=True), (centre, scale, low, high)
-        return cls(*(torch.tensor(p, dtype=torch.float64) for p in (*parts, (log.beta, log.eta))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +53,7 @@ class Transitions:
         return torch.Generator().manual_seed(self.seed)
 
     def tensor(self, values: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(np.require(values, requirements="CW")).to(self.units.centre.device)
+        return torch.from_numpy(np.require(values, requirements="CW")).to(self.units.state.device)
 
     def chunks(self) -> Iterator["Batch"]:
         return Batch(self, self.rows).chunks()
@@ -94,6 +61,26 @@ class Transitions:
     def sample(self, count: int) -> "Batch":
         """All transitions, or one drawn from each of `count` equal stretches."""
         return Batch(self, self._thin(self.rows, count))
+
+    def covering(self, count: int) -> tuple["Batch", Tensor]:
+        """About `count` transitions that favour rare states, and how many each stands for."""
+        if len(self) <= count:
+            return Batch(self, self.rows), self.tensor(np.ones(len(self)))
+        states = self.log.states
+        bins = {1: 100, 2: 30, 3: 10}.get(states.shape[1], 30)
+        cells = [
+            np.minimum((x - x.min()) * (bins / (np.ptp(x) or 1)), bins - 1).astype(np.int16)[
+                self.rows
+            ]
+            for x in states.T
+        ]
+        if len(cells) <= 3:
+            cells = [np.ravel_multi_index(cells, (bins,) * len(cells))]
+        rarity = 1 / reduce(np.minimum, (np.bincount(cell)[cell] for cell in cells))
+        chance = np.minimum(count * (0.7 / len(self) + 0.3 * rarity / rarity.sum()), 1.0)
+        marks = np.arange(np.random.default_rng(self.seed).random(), chance.sum() - 1)
+        chosen = np.searchsorted(chance.cumsum(), marks)
+        return Batch(self, self.rows[chosen]), self.tensor(1 / chance[chosen])
 
     def consecutive(self, count: int) -> tuple["Batch", "Batch"]:
         """A sample of the transitions that another follows, and those that follow them."""
@@ -175,7 +162,9 @@ class Batch:
         log, actions = self.data.log, self.data.actions
         if isinstance(actions, FiniteActions) and log.propensities is not None:
             return self.column(log.propensities) @ actions.contrasts
-        if isinstance(actions, BoxActions) and not (log.action_mean is None or log.action_cov is None):
+        if isinstance(actions, BoxActions) and not (
+            log.action_mean is None or log.action_cov is None
+        ):
             mean = actions.encode(self.column(log.action_mean))
             gain = actions.encode(actions.bounds[:1] + 1) - actions.encode(actions.bounds[:1])
             return actions.mean_terms(mean, self.column(log.action_cov) * gain * gain.T)

@@ -19,6 +19,11 @@ class Layers(nn.Module):
         push = torch.exp(-reach * reach / 2) * 0.3989423 - reach * crossing
         return torch.cat([crossing, push, reach * push], dim=1)
 
+    @staticmethod
+    def crossings(columns: slice) -> slice:
+        """Of this block's columns, those that hold the chance of crossing each wall."""
+        return slice(columns.start, columns.start + (columns.stop - columns.start) // 3)
+
     @classmethod
     def find(cls, batch: Batch) -> list["Layers"]:
         """A wall is an extreme where rows crowd and yet move: a free path only grazes its own."""
@@ -28,7 +33,6 @@ class Layers(nn.Module):
         walls = sides.amin(0)
         near = sides - walls < step / 2
         lively = (squares * near).sum(0) > 0.1 * step**2 * near.sum(0)
-        found = ((near.sum(0) >= 30) & lively).nonzero()[:, 0]
-        dim = batch.z.shape[1]
+        found, dim = ((near.sum(0) >= 30) & lively).nonzero()[:, 0], batch.z.shape[1]
         sign = torch.where(found < dim, 1.0, -1.0)
         return [cls(found % dim, sign * walls[found], sign / step[found])] if len(found) else []

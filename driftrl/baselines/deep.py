@@ -24,7 +24,7 @@ from d3rlpy.optimizers import AdamFactory, CosineAnnealingLRFactory
 from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike, NDArray
 
-from driftrl.agents.transitions import Units
+from driftrl.agents.units import Units
 from driftrl.datasets import DiffusionDataset, Log
 from driftrl.envs import checks
 
@@ -51,7 +51,7 @@ class DeepRival:
         return np.asarray(level + scaled * scale / (self.gain * beta))
 
     def observe(self, x: ArrayLike) -> NDArray[np.float32]:
-        states = torch.tensor(checks.states(x, len(self.units.centre)))
+        states = torch.tensor(checks.states(x, self.units.state.shape[1]))
         return self.units.forward(states).float().numpy()
 
 

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from driftrl.agents.actions import BoxActions
-from driftrl.agents.dynamics import Dynamics, Field, combine
-from driftrl.agents.planning import fit_model
+from driftrl.agents.dictionary import Field, combine
+from driftrl.agents.dynamics import Dynamics, fit_model
 from driftrl.agents.features import Basis, Polynomial
 from driftrl.agents.preparation import prepare
 from driftrl.agents.regression import ridge_solve
@@ -62,13 +62,15 @@ def _on_grid(data: Transitions, dynamics: Dynamics) -> Rule:
 
         def call(z: Array, u: Array) -> Array:
             action = torch.tensor(u)
-            terms = actions.terms(action if isinstance(actions, BoxActions) else action[:, 0].long())
+            terms = actions.terms(
+                action if isinstance(actions, BoxActions) else action[:, 0].long()
+            )
             return combine(coefficients(z.tobytes()), terms).numpy()
 
         return call
 
     reward, variance = function(dynamics.reward), function(dynamics.variance)
-    least = dynamics.least_variance.clamp_min(1e-3).numpy()  # the solver needs some noise
+    least = (0.01 * dynamics.mean_variance).clamp_min(1e-3).numpy()  # the solver needs some noise
     reflecting, absorbing = _walls(states)
     model = ControlledDiffusion(
         drift=function(dynamics.drift),
@@ -76,7 +78,9 @@ def _on_grid(data: Transitions, dynamics: Dynamics) -> Rule:
         reward=lambda z, u: reward(z, u)[:, 0],
         start=lambda rng, n: rng.choice(states.z.numpy(), n),
         levels=None if isinstance(actions, BoxActions) else np.arange(actions.n_terms + 1),
-        bounds=(-np.ones(actions.size), np.ones(actions.size)) if isinstance(actions, BoxActions) else None,
+        bounds=(-np.ones(actions.size), np.ones(actions.size))
+        if isinstance(actions, BoxActions)
+        else None,
         reflecting=reflecting,
         absorbing=absorbing,
         correlation=dynamics.correlation.numpy(),
@@ -100,7 +104,9 @@ def _walls(states: Batch) -> tuple[Any, Any]:
     ends = states.data.absorbing().next.z
     walls = np.tile(np.outer([-np.inf, np.inf], np.ones(states.z.shape[1])), (2, 1, 1))
     seen = torch.cat([states.z, ends])
-    for side, (extreme, inner) in enumerate(zip(seen.aminmax(dim=0), states.z.aminmax(dim=0), strict=True)):
+    for side, (extreme, inner) in enumerate(
+        zip(seen.aminmax(dim=0), states.z.aminmax(dim=0), strict=True)
+    ):
         for layer in Layers.find(states):
             axes = layer.axes[(layer.slopes < 0) == bool(side)].numpy()
             walls[0, side, axes] = extreme.numpy()[axes]
@@ -128,7 +134,9 @@ def _by_lqr(data: Transitions) -> Rule:
     sums = torch.zeros(())
     for chunk in data.chunks():
         x = basis(inputs(chunk))
-        sums = sums + (x.T * chunk.dt) @ torch.cat([x, chunk.velocity, chunk.reward[:, None]], dim=1)
+        sums = sums + (x.T * chunk.dt) @ torch.cat(
+            [x, chunk.velocity, chunk.reward[:, None]], dim=1
+        )
     ridges = torch.full_like(sums[:, 0], 1e-8 * data.duration)
     affine = slice(1 + size)
     flow = ridge_solve(sums[affine, affine], ridges[affine], sums[affine, len(sums) : -1]).numpy()
@@ -153,5 +161,6 @@ def _by_lqr(data: Transitions) -> Rule:
     if levels is None:
         return optimum.policy
     return lambda z: np.argmax(
-        [optimum.advantage(z, np.tile(level, (len(z), 1)).clip(-1, 1)) for level in levels.numpy()], axis=0
+        [optimum.advantage(z, np.tile(level, (len(z), 1)).clip(-1, 1)) for level in levels.numpy()],
+        axis=0,
     )

@@ -1,0 +1,221 @@
+"""Regression on f(z) + terms(a) . g(z), over a dictionary of blocks at several scales.
+
+The marginal likelihood switches off the blocks that a target does not need.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import torch
+from torch import Tensor, nn
+
+from driftrl.agents.actions import BoxActions
+from driftrl.agents.features import AxisBumps, Basis, Bumps, Polynomial, spread_out
+from driftrl.agents.regression import Design, evidence_ridge, gram_of, ridge_solve
+from driftrl.agents.transitions import Batch, Transitions
+from driftrl.agents.walls import Layers
+
+Column = Callable[[Batch], Tensor]
+
+GRAM_ROWS = 20_000
+MAX_EFFECT_FEATURES = 600
+
+
+@dataclass(frozen=True)
+class Field:
+    """A function of state and action: basis(z) . weights . (1, terms(a))."""
+
+    basis: Basis
+    weights: Tensor  # (features, 1 + terms, outputs)
+
+    def coefficients(self, z: Tensor) -> Tensor:
+        """(n, 1 + terms, outputs)."""
+        return torch.tensordot(self.basis(z), self.weights, dims=1)  # type: ignore[no-any-return]
+
+    def __call__(self, z: Tensor, terms: Tensor) -> Tensor:
+        return combine(self.coefficients(z), terms)
+
+
+def combine(coefficients: Tensor, terms: Tensor) -> Tensor:
+    """(1, terms) . coefficients in each row. Terms that have no coefficient have no effect."""
+    effects = coefficients[:, 1:]
+    return coefficients[:, 0] + (terms[:, : effects.shape[1], None] * effects).sum(1)
+
+
+class Dictionary:
+    """The features, and which of their products with the action terms are offered."""
+
+    def __init__(self, batch: Batch) -> None:
+        z, generator, self.actions = batch.z, batch.data.generator(), batch.data.actions
+        dim = z.shape[1]
+        linear, *curved = Polynomial(3 if dim <= 3 else 2).create(z, generator)
+        sizes = {1: (8, 16, 32), 2: (16, 45, 110), 3: (25, 75, 150)}.get(dim, (100,))
+        centres = spread_out(z, sizes[-1], generator)
+        coarse, *finer = (
+            Bumps(centres[:size], width * dim**0.5)
+            for size, width in zip(sizes, (1.0, 0.5, 0.25), strict=False)
+        )
+        axes = [AxisBumps(z, count) for count in (7, 16)[: (dim > 1) + (1 < dim <= 6)]]
+        local = [Bumps.adapted(z, 24 * dim, 0.8, generator)] if dim <= 3 else []
+        layers, in_effects = Layers.find(batch), [coarse, *local, *finer[:1], *axes[:1]]
+        self.basis = Basis([linear, *layers, *in_effects, *curved, *finer[1:], *axes[1:]], z)
+        self.cuts = self.basis.slices(z)
+        self._walls, smooth = self.cuts[2 : 2 + len(layers)], self.cuts[2 + len(layers) :]
+        self._effect_cuts = [self.cuts[1], *smooth[: len(in_effects)]]
+        # The smooth blocks lose their affine part, so they cannot stand in for the simplest ones.
+        phi = self.basis(z)
+        affine = phi[:, : 1 + dim]
+        self.trend = ridge_solve(
+            gram_of(affine), torch.full_like(phi[0, : 1 + dim], 1e-6), affine.T @ phi
+        )
+        self.trend[:, : smooth[0].start] = 0.0
+
+    @cached_property
+    def core(self) -> list[tuple[slice, slice]]:
+        """The blocks that need not prove their worth: the affine ones, and effects at a wall."""
+        constant, linear = self.cuts[:2]
+        first = slice(1, 1 + self.actions.groups[0].stop)
+        own_ridges = [slice(k, k + 1) for k in range(first.start, first.stop)]
+        blocks = [(slice(0, 1), constant), (slice(0, 1), linear)]
+        blocks += [(k, constant) for k in (own_ridges if self.basis.dim <= 3 else [first])]
+        return blocks + [(first, Layers.crossings(cut)) for cut in self._walls]
+
+    @cached_property
+    def step_terms(self) -> int:
+        """How many action terms may affect the drift and the noise. All may affect the reward."""
+        lone = isinstance(self.actions, BoxActions) and self.actions.size == 1
+        return min(self.actions.varying, 4) if lone else self.actions.varying
+
+    def design(self, n_terms: int) -> Design:
+        """The design for a step is the head of the design for the reward."""
+        groups = [slice(k.start + 1, k.stop + 1) for k in self.actions.groups]
+        blocks = [(slice(0, 1), cut) for cut in self.cuts[2:]] + [
+            (k, self.cuts[0]) for k in groups[1:]
+        ]
+        budget = MAX_EFFECT_FEATURES
+        for cut, k in product(self._effect_cuts, groups):
+            size = (k.stop - k.start) * (cut.stop - cut.start)
+            if k.start <= self.actions.varying and size <= budget:
+                blocks.append((k, cut))
+                budget -= size
+        blocks.sort(key=lambda block: block[0].start > self.step_terms)
+        return Design(self.core + [block for block in blocks if block[0].start <= n_terms])
+
+    def matrix(self, design: Design, z: Tensor, terms: Tensor) -> Tensor:
+        phi = self.basis(z)
+        phi = torch.addmm(phi, phi[:, : len(self.trend)], self.trend, alpha=-1)
+        return design.matrix(phi, nn.functional.pad(terms, (1, 0), value=1.0))
+
+    def field(self, design: Design, weights: Tensor, n_terms: int) -> Field:
+        dense = design.dense(weights, self.cuts[-1].stop, 1 + n_terms)
+        dense[: len(self.trend)] -= torch.tensordot(self.trend, dense, dims=1)
+        return Field(self.basis, dense)
+
+
+@dataclass(frozen=True)
+class Normal:
+    """The normal equations of a regression over `count` rows."""
+
+    gram: Tensor
+    cross: Tensor
+    energy: Tensor
+    count: int
+
+
+class Regressions:
+    """Regressions over a log, with rows weighted by their steps and Gram matrices from a sample."""
+
+    def __init__(self, data: Transitions) -> None:
+        self.data, (self.batch, counts) = data, data.covering(GRAM_ROWS)
+        self.share = counts / counts.mean()  # undoes the sample's taste for rare states
+        self.dictionary = Dictionary(self.batch)
+        self._assembled: dict[bool, tuple[Tensor, Tensor]] = {}
+
+    def fit(
+        self,
+        target: Column,
+        *,
+        of_step: bool = True,
+        precision: Column | None = None,
+        whole: bool = True,
+        spared: Tensor | None = None,
+    ) -> Field:
+        """Regress `target` (n, outputs), which belongs to a step or else to its first row.
+
+        With `whole`, outputs that are mostly noise go on to use every row of the log. `spared` is
+        the share of each output's residual variance that cancels from one row to the next.
+        """
+        batch, dictionary = self.batch, self.dictionary
+        n_terms = dictionary.step_terms if of_step else self.data.actions.n_terms
+        design, lagged = dictionary.design(n_terms), of_step and self.data.lagged
+        unit = self.data.eta * (1.0 if precision is None else precision(batch).mean())
+
+        def weight(rows: Batch) -> Tensor:
+            return (rows.dt * (1.0 if precision is None else precision(rows)) / unit)[:, None]
+
+        size, w, y = sum(design.sizes), weight(batch) * self.share[:, None], target(batch)
+        matrix, gram = self._assemble(lagged)
+        matrix = matrix[:, :size]
+        gram = gram[:size, :size] if precision is None else gram_of(matrix, w)
+        level = (w * y).sum(0) / w.sum()
+        sample = Normal(gram, matrix.T @ (w * (y - level)), (w * (y - level) ** 2).sum(0), len(y))
+        weights = ridge_solve(gram, torch.ones_like(gram[0]), sample.cross)
+        noisy = (weights * sample.cross).sum(0) < 0.5 * sample.energy
+
+        def solve(normal: Normal, outputs: Tensor) -> None:
+            for chosen in filter(torch.any, outputs.diag() if len(outputs) <= 3 else outputs[None]):
+                count = normal.count / (1 if spared is None else 1 - float(spared[chosen].mean()))
+                moments = normal.gram, normal.cross[:, chosen], normal.energy[chosen], count
+                weights[:, chosen] = evidence_ridge(
+                    *moments, design.sizes, len(dictionary.core)
+                ).weights
+
+        solve(sample, noisy)
+        solve(sample, ~noisy)
+        if whole and noisy.any() and len(self.data) > len(batch):
+            solve(
+                self._extend(sample, weights, design, lagged, lambda b: target(b) - level, weight),
+                noisy,
+            )
+        weights[0] += level
+        return dictionary.field(design, weights, n_terms)
+
+    def _extend(
+        self,
+        sample: Normal,
+        pilot: Tensor,
+        design: Design,
+        lagged: bool,
+        target: Column,
+        weight: Column,
+    ) -> Normal:
+        """The whole log's equations, from one pass for its gradient at the sample's fit.
+
+        The sample's Gram matrix serves as the curvature, damped where it may have missed rows.
+        """
+        gradient, misfit = torch.zeros_like(sample.cross), torch.zeros_like(sample.energy)
+        for chunk in self.data.chunks():
+            matrix = self._matrix(design, chunk, lagged)
+            residual = target(chunk) - matrix @ pilot
+            weighted = residual * weight(chunk)
+            gradient += matrix.T @ weighted
+            misfit += (weighted * residual).sum(0)
+        gram = (sample.gram + 0.3 * torch.eye(len(pilot)).to(pilot)) * (
+            len(self.data) / sample.count
+        )
+        cross = gram @ pilot + gradient
+        return Normal(gram, cross, misfit + (pilot * (cross + gradient)).sum(0), len(self.data))
+
+    def _matrix(self, design: Design, batch: Batch, lagged: bool) -> Tensor:
+        z, terms = (batch.anchor.z, batch.clean_terms) if lagged else (batch.z, batch.terms)
+        return self.dictionary.matrix(design, z, terms)
+
+    def _assemble(self, lagged: bool) -> tuple[Tensor, Tensor]:
+        if lagged not in self._assembled:
+            design = self.dictionary.design(self.data.actions.n_terms)
+            matrix = self._matrix(design, self.batch, lagged)
+            weights = self.share * self.batch.dt / self.data.eta
+            self._assembled[lagged] = matrix, gram_of(matrix, weights[:, None])
+        return self._assembled[lagged]

@@ -55,7 +55,7 @@ class Actions(nn.Module):
 class FiniteActions(Actions):
     """k actions as k - 1 orthonormal contrasts. The support is a mask (n, k).
 
-    The first group spans the functions that are linear in the `levels` (k, m), as effects often are.
+    The first group spans the functions linear in the `levels` (k, m), as effects often are.
     """
 
     contrasts: Tensor

@@ -5,7 +5,8 @@ import io
 import math
 import os
 import pickle
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from itertools import chain, count
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from d3rlpy.metrics import EvaluatorProtocol
 from d3rlpy.types import Shape
 from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike, NDArray
+from tqdm import tqdm
 
 from driftrl.agents import storage
 from driftrl.agents.config import SobolevConfig
@@ -41,9 +43,7 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
     def inner_create_impl(self, observation_shape: Shape, action_size: int) -> None:
         self._impl = SobolevImpl(observation_shape, action_size, self._device)
 
-    def fit(  # type: ignore[override]
-        self, dataset: ReplayBufferBase | Log, *args: Any, **options: Any
-    ) -> list[Epoch]:
+    def fit(self, dataset: ReplayBufferBase | Log, *args: Any, **options: Any) -> list[Epoch]:
         """Fit afresh, until converged. The options are those of `fitter`."""
         return list(self.fitter(dataset, *args, **options))
 
@@ -71,23 +71,14 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
         """
         if min(n_steps_per_epoch, 1 if n_steps is None else n_steps) < 1:
             raise ValueError("n_steps and n_steps_per_epoch must be at least 1")
-        learner = Learner(self.read(dataset), self._config, self._device, n_steps, show_progress)
-        self.inner_create_impl(*learner.shape)
-        assert self._impl is not None
-        recorder = Recorder(
+        steps = self._steps(self.read(dataset), n_steps, show_progress)
+        first = next(steps)  # loggers want a built algorithm
+        with Recorder(
             self, logger_adapter, experiment_name, with_timestamp, n_steps_per_epoch
-        )
-        step, last = 0, False
-        with recorder:
-            while not last:
-                epoch, step = step // n_steps_per_epoch + 1, step + 1
-                try:
-                    self._impl.result, metrics = learner.step()
-                except DivergenceError:
-                    self._impl = None
-                    raise
-                self._grad_step = step
-                last = step == n_steps or (n_steps is None and learner.done)
+        ) as recorder:
+            for metrics, last in chain([first], steps):
+                step = self._grad_step
+                epoch = math.ceil(step / n_steps_per_epoch)
                 if logging_strategy == LoggingStrategy.STEPS and step % logging_steps == 0:
                     recorder.write(epoch, step, metrics)
                 if callback:
@@ -99,6 +90,28 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
                         metrics[name] = evaluator(self, dataset)  # type: ignore[arg-type]
                     recorder.write(epoch, step, metrics, save=epoch % save_interval == 0)
                     yield epoch, metrics
+
+    def _steps(
+        self, log: Log, n_steps: int | None, show_progress: bool
+    ) -> Iterator[tuple[dict[str, float], bool]]:
+        """Each step's metrics, and whether it is the last. A divergence leaves the agent unfitted."""
+        hidden = None if show_progress else True  # None shows the bar in a terminal only
+        with tqdm(
+            range(n_steps) if n_steps else count(), "Fitting", leave=False, disable=hidden
+        ) as bar:
+            learner = Learner(log, self._config, self._device, n_steps)
+            self._impl = impl = SobolevImpl(*learner.shape, self._device)
+            for done in bar:
+                try:
+                    impl.result, metrics = learner.step()
+                except DivergenceError:
+                    self._impl = None
+                    raise
+                self._grad_step = done + 1
+                last = learner.done if n_steps is None else self._grad_step == n_steps
+                yield metrics, last
+                if last:
+                    return
 
     def read(self, dataset: ReplayBufferBase | Log) -> Log:
         """The dataset's log, once it is known to agree with the config."""

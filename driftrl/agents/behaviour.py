@@ -9,17 +9,37 @@ from driftrl.agents.features import Basis, FunctionClass, Kernel, Polynomial
 from driftrl.agents.regression import regress
 from driftrl.agents.transitions import Batch, Transitions
 
+MAX_CELLS = 128
+
 
 class Behaviour(nn.Module):
-    """A linear model on its own features, which are only the constant for a state-free policy."""
+    """A linear model on its own features, which are only the constant for a state-free policy.
+
+    A smooth model blurs the border of what was tried, so the states are also cut into cells, each
+    of which records what was tried in it.
+    """
 
     weights: Tensor
+    cells: Tensor  # (cells, d) centres
 
     def __init__(self, actions: Actions, features: FunctionClass, states: Tensor) -> None:
         super().__init__()
         self.actions, self.features = actions, features
         self.basis = Basis(features.create(states, torch.Generator().manual_seed(0)), states)
         self.register_buffer("weights", states.new_zeros(0))
+        self.register_buffer("cells", states.new_zeros(1, states.shape[1]))
+
+    def cell(self, z: Tensor) -> Tensor:
+        """The index of the nearest centre."""
+        return torch.addmm((self.cells * self.cells).sum(1) / -2, z, self.cells.T).argmax(1)
+
+    def lay_cells(self, batch: Batch, rows_each: float) -> Tensor:
+        """Cut the batch into cells of at least `rows_each` rows, and return each row's cell."""
+        count = int(min(MAX_CELLS, max(1, len(batch) / rows_each / 2)))
+        self.cells = batch.z[torch.randperm(len(batch), generator=batch.data.generator())[:count]]
+        sizes = torch.bincount(self.cell(batch.z), minlength=count)
+        self.cells = self.cells[sizes >= min(rows_each, int(sizes.max()))]
+        return self.cell(batch.z)
 
     def centre(self, z: Tensor) -> Tensor:
         """The mean of the action terms at these states."""
@@ -33,12 +53,16 @@ class Behaviour(nn.Module):
         """Fit to rows that each count as `share` of a decision, and return the log evidence."""
         raise NotImplementedError
 
+    def survey(self, batch: Batch, share: float) -> None:
+        """Record what was tried where, once fitted."""
+        raise NotImplementedError
+
 
 class FiniteBehaviour(Behaviour):
     """One logistic regression for each action, normalised."""
 
     actions: FiniteActions
-    floor: Tensor  # (k,) the least probability at which an action counts as tried
+    floor: Tensor  # (cells, k) the least probability at which an action counts as tried
 
     def __init__(self, actions: Actions, features: FunctionClass, states: Tensor) -> None:
         super().__init__(actions, features, states)
@@ -52,7 +76,21 @@ class FiniteBehaviour(Behaviour):
         return self.probabilities(z) @ self.actions.contrasts
 
     def support(self, z: Tensor) -> Tensor:
-        return self.probabilities(z) >= self.floor
+        probabilities = self.probabilities(z)
+        margin = probabilities - self.floor[self.cell(z)]
+        return margin >= margin.amax(1, keepdim=True).clamp_max(0.0)  # one action is always left
+
+    def survey(self, batch: Batch, share: float) -> None:
+        count = len(self.actions.contrasts)
+        cell = self.lay_cells(batch, 20 * count / share)
+        tries = torch.bincount(cell * count + batch.action, minlength=len(self.cells) * count)
+        least = min(max(30 / (share * len(batch)), 2e-4), 0.01 / count)
+        self.floor = torch.full_like(tries, least, dtype=self.cells.dtype).masked_fill(
+            tries == 0, 2
+        )
+        self.floor = self.floor.view(-1, count)
+        if (self.floor == self.floor[0]).all():
+            self.cells, self.floor = self.cells[:1], self.floor[:1]
 
     def fit(self, batch: Batch, share: float) -> float:
         log, count = batch.data.log, len(self.actions.contrasts)
@@ -65,9 +103,6 @@ class FiniteBehaviour(Behaviour):
         prior[: 1 + self.basis.dim] = 1e-3  # a sharp threshold needs a steep linear part
         fits = [_logistic(features, label, prior, share) for label in labels.T]
         self.weights = torch.stack([weights for weights, _ in fits], dim=1)
-        decisions = min(len(batch.data), share * len(batch) if share < 1 else np.inf)
-        self.floor = torch.full_like(labels[0], min(max(30 / decisions, 2e-4), 0.01 / count))
-        self.floor[list(log.unlogged_actions)] = 2.0
         self.weights[:, list(log.unlogged_actions)] = -40.0 * torch.eye(len(prior), 1).to(prior)
         return sum(evidence for _, evidence in fits)
 
@@ -98,7 +133,7 @@ class BoxBehaviour(Behaviour):
 
     actions: BoxActions
     cov: Tensor  # (1, m, m)
-    reach: Tensor  # (2, m) the lowest and highest residual
+    reach: Tensor  # (cells, 2, m) the lowest and highest residual
     higher: Tensor  # (features, terms) what the two moments miss of the mean terms
 
     def __init__(self, actions: Actions, features: FunctionClass, states: Tensor) -> None:
@@ -107,12 +142,24 @@ class BoxBehaviour(Behaviour):
             self.register_buffer(name, states.new_zeros(0))
 
     def centre(self, z: Tensor) -> Tensor:
-        features = self.basis(z)
+        features = self.basis.forward(z)
         return self.actions.mean_terms(features @ self.weights, self.cov) + features @ self.higher
 
     def support(self, z: Tensor) -> Tensor:
         mean: Tensor = self.basis(z) @ self.weights
-        return (mean[:, None] + self.reach).clamp(-1.0, 1.0)
+        return (mean[:, None] + self.reach[self.cell(z)]).clamp(-1.0, 1.0)
+
+    def survey(self, batch: Batch, share: float) -> None:
+        residual = batch.action - self.basis(batch.z) @ self.weights
+
+        def ends(rows: Tensor, most: float) -> Tensor:
+            low, high = rows.aminmax(dim=0)
+            margin = (high - low) * min(most, 10 / (share * len(rows)))  # a sample misses the ends
+            return torch.stack([low - margin, high + margin])
+
+        cell, whole = self.lay_cells(batch, 100 / share), ends(residual, 0.05)
+        self.reach = torch.stack([ends(residual[cell == k], 0.1) for k in range(len(self.cells))])
+        self.reach = self.reach.clamp(whole[0], whole[1])
 
     def fit(self, batch: Batch, share: float) -> float:
         features = self.basis(batch.z)
@@ -132,9 +179,6 @@ class BoxBehaviour(Behaviour):
         mean = features @ self.weights
         residual = batch.action - mean
         self.cov = (residual.T @ residual / len(batch))[None]
-        low, high = residual.aminmax(dim=0)
-        margin = (high - low) * min(0.05, 10 / (share * len(batch)))  # a sample misses the ends
-        self.reach = torch.stack([low - margin, high + margin])
         missed = (terms - self.actions.mean_terms(mean, self.cov))[:, self.actions.size :]
         self.higher = torch.cat([torch.zeros_like(self.weights), fit(missed)[0]], dim=1)
         return evidence
@@ -151,7 +195,8 @@ def fit_behaviour(data: Transitions) -> Behaviour:
     first, second = data.consecutive(10_000)
     changed = (first.action != second.action).reshape(len(first), batch.action[0].numel())
     change_rate = (changed.any(1).sum().item() + 1) / (len(first) + 1)
-    share = min(1.0, 1.5 * change_rate * len(data) / len(batch))  # a held action is one decision
+    decisions = 1.5 * change_rate * len(data)  # a held action is one decision
+    share = min(1.0, decisions / len(batch))
     dim = batch.z.shape[1]
     classes: list[FunctionClass] = [Polynomial(0)]
     if batch.logged_centre is None or batch.logged_centre.std(0, correction=0).max() > 1e-9:
@@ -161,4 +206,6 @@ def fit_behaviour(data: Transitions) -> Behaviour:
     evidence = [
         model.fit(batch, share) - cost for model, cost in zip(models, handicap, strict=False)
     ]
-    return models[int(np.argmax(evidence))]
+    best, wide = models[int(np.argmax(evidence))], data.sample(50_000)
+    best.survey(wide, min(1.0, decisions / len(wide)))
+    return best

@@ -22,8 +22,8 @@ class DenoisedMoments(Moments):
     tilts the test functions upwind, which keeps the equation stable where the greedy policy leaves
     the logged states. A penalty holds v to 0 at absorbed states.
 
-    `viscosity` adds that much diffusion, in weak form. With `held_out`, a fifth of the states is left
-    out, in stretches, for `misfit` to judge.
+    `viscosity` adds that much diffusion, in weak form. With `held_out`, a fifth of the states is
+    left out, in stretches, for `misfit` to judge.
     """
 
     def __init__(

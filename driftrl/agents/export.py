@@ -23,7 +23,8 @@ def export_policy(solution: Solution, path: str | os.PathLike[str]) -> None:
     policy = copy.deepcopy(solution).cpu().eval().requires_grad_(False)
     example = policy.units.state[0].repeat(3, 1)
     with atomic_path(path) as draft, warnings.catch_warnings():
-        warnings.simplefilter("ignore", (DeprecationWarning, FutureWarning))  # type: ignore[arg-type]
+        for category in DeprecationWarning, FutureWarning:  # torch's, about its own insides
+            warnings.simplefilter("ignore", category)
         if suffix == ".pt":
             torch.jit.trace(policy, example).save(draft)  # type: ignore[no-untyped-call]
             return

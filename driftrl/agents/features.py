@@ -161,7 +161,7 @@ class Bumps(nn.Module):
     def adapted(
         cls, states: Tensor, count: int, overlap: float, generator: torch.Generator
     ) -> "Bumps":
-        """Bumps that are narrow and close where the states are dense, and wide where they are few."""
+        """Bumps that are narrow and close where states are dense, and wide where they are few."""
         centres = spread_out(states, count, generator, power=1)
         distances = torch.cdist(centres, centres).sort(dim=1).values
         neighbours = distances[:, 1 : 2 * states.shape[1] + 3]

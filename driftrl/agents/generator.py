@@ -144,7 +144,7 @@ class Linearised:
 
 def gradient(basis: nn.Module, theta: Tensor, z: Tensor) -> Tensor:
     """grad (phi . theta) at each state."""
-    with torch.enable_grad():  # type: ignore[no-untyped-call]
+    with torch.enable_grad():
         z = z.detach().requires_grad_()
         return torch.autograd.grad((basis(z) @ theta).sum(), z)[0]
 

@@ -20,7 +20,6 @@ class Learner:
         config: SobolevConfig,
         device: str = "cpu",
         limit: int | None = None,
-        show_progress: bool = False,
     ) -> None:
         with torch.no_grad():
             self.plan = plan = plan_fit(log, config, device)

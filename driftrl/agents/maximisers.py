@@ -22,10 +22,10 @@ def parabola(linear: Tensor, square: Tensor, low: Tensor, high: Tensor) -> Tenso
 def polynomial(powers: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """argmax of sum_j powers_j a^j over [low, high], for degrees up to 8.
 
-    A scan of 33 points finds the three highest peaks, Newton's method climbs each, and the best wins.
+    A scan of 33 points finds the three highest peaks, and Newton's method climbs each.
     """
     grid = torch.linspace(0, 1, 33, dtype=powers.dtype, device=powers.device)
-    starts, cell = low + (high - low) * grid, (high - low) / 32
+    starts, cell = torch.minimum(low + (high - low) * grid, high), (high - low) / 32
     heights = _horner(powers, starts)
     padded = torch.nn.functional.pad(heights, (1, 1), value=-1e300)
     peaks = (heights >= padded[:, :-2]) & (heights >= padded[:, 2:])

@@ -102,7 +102,7 @@ class Trainer:
             rows = torch.randint(len(self.z), (n_steps // PROX_STEPS * BATCH,), generator=generator)
             columns = self._targets(heads, rows.to(self.z.device))
             for z, v_t, slope_t, push, contrast, target in zip(
-                *(c.split(BATCH) for c in columns), strict=True
+                *(torch.split(c, BATCH) for c in columns), strict=True
             ):
                 v, slope, h = heads.with_slope(z)
                 prox = (v - v_t - push).square() + (slope - slope_t).square().sum(1)

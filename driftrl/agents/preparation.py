@@ -42,8 +42,8 @@ def prepare(
 def has_sensor_noise(data: Transitions) -> bool:
     """Whether the increments that state and action leave over tend to undo one another.
 
-    Their lag-1 correlation is 0 for a diffusion seen exactly, and falls towards -1/2 as sensor noise
-    takes over. Its test is self-normalised, since the diffusion's own noise may vary.
+    Their lag-1 correlation is 0 for a diffusion seen exactly, and falls towards -1/2 as sensor
+    noise takes over. Its test is self-normalised, since the diffusion's own noise may vary.
     """
     first, second = data.consecutive(20_000)
     dim = data.log.states.shape[1]

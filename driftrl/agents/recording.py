@@ -1,7 +1,7 @@
 """Feeding one of d3rlpy's logger adapters, without the lines that its own logger prints."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from d3rlpy.algos import QLearningAlgoBase
 from d3rlpy.base import LearnableConfigWithShape
@@ -22,13 +22,14 @@ class Recorder:
         self.algo = algo
         self.adapter = (factory or NoopAdapterFactory()).create(algo, name, n_steps_per_epoch)
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         impl = self.algo.impl
         assert impl is not None
         config = LearnableConfigWithShape(
             impl.observation_shape, impl.action_size, self.algo.config
         )
         self.adapter.write_params(config.serialize_to_dict())
+        return self
 
     def __exit__(self, *error: object) -> None:
         self.adapter.close()

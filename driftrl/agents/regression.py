@@ -6,12 +6,12 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-MIN_EVIDENCE = 2.0
+MIN_EVIDENCE = 5.0  # high, since dozens of blocks compete
 
 
 @dataclass(frozen=True)
 class Design:
-    """Regressors terms[:, k] * features[:, j], in blocks of (terms, features) that share a ridge."""
+    """Regressors terms[:, k] * features[:, j], in blocks (k, j) that each have one ridge."""
 
     blocks: list[tuple[slice, slice]]
 
@@ -21,15 +21,15 @@ class Design:
 
     def matrix(self, features: Tensor, terms: Tensor) -> Tensor:
         matrix = features.new_empty(len(features), sum(self.sizes))
-        for (k, j), columns in zip(self.blocks, matrix.split(self.sizes, dim=1), strict=True):
-            out = columns.unflatten(1, (k.stop - k.start, -1))  # type: ignore[no-untyped-call]
+        for (k, j), columns in zip(self.blocks, torch.split(matrix, self.sizes, 1), strict=True):
+            out = columns.unflatten(1, (k.stop - k.start, -1))
             torch.mul(terms[:, k, None], features[:, None, j], out=out)
         return matrix
 
     def dense(self, weights: Tensor, n_features: int, n_terms: int) -> Tensor:
         """Weights (P, ...) of the regressors, laid out as (features, terms, ...)."""
         dense = weights.new_zeros(n_features, n_terms, *weights.shape[1:])
-        for (k, j), part in zip(self.blocks, weights.split(self.sizes), strict=True):
+        for (k, j), part in zip(self.blocks, torch.split(weights, self.sizes), strict=True):
             dense[j, k] = part.unflatten(0, (k.stop - k.start, -1)).transpose(0, 1)
         return dense
 

@@ -28,12 +28,17 @@ class Sums:
     n_states: int
 
     @cached_property
+    def _sample(self) -> tuple[Batch, Tensor]:
+        return self.data.covering(self.n_states)
+
+    @property
     def states(self) -> Batch:
-        return self.data.sample(self.n_states)
+        return self._sample[0]
 
     @cached_property
     def mass(self) -> Tensor:
-        return self.states.dt / self.states.dt.sum()
+        time = self.states.dt * self._sample[1]
+        return time / time.sum()
 
     @cached_property
     def phi(self) -> Tensor:
@@ -221,13 +226,14 @@ class SampledMoments(Moments):
         return self.sums.start()
 
     def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
-        sums, n = self.sums, len(self.sums.data)
+        sums, n, sizes = self.sums, len(self.sums.data), self.sums.design.sizes
         one_theta = torch.cat([theta, theta.new_ones(1)])
         if self._tunings and theta.any():
             self._tunings -= 1
+            core = sum(terms.start == 0 for terms, _ in sums.design.blocks)
             cross = n * self._q_cross @ one_theta[:, None]
             energy = n * sums.mass @ (self._deltas @ one_theta[:, None]).square()
-            posterior = evidence_ridge(n * self._q_gram, cross, energy, n, sums.design.sizes, 2)
+            posterior = evidence_ridge(n * self._q_gram, cross, energy, n, sizes, core)
             self._response = ridge_solve(self._q_gram, posterior.ridges / n, self._q_cross)
         return sums.dense(self._response @ one_theta)
 

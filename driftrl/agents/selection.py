@@ -19,9 +19,6 @@ from driftrl.agents.transitions import Transitions
 # Mean absolute Bellman residuals, in standard deviations of the reward.
 RESOLVED = 0.004  # below this, no richer class is tried
 ROUGH = 0.02  # above this, v has features that the class cannot follow
-import os
-
-DEBUG = os.environ.get("DEBUG")
 
 
 def make_basis(
@@ -34,7 +31,7 @@ def make_basis(
     states = data.sample(10_000).z if states is None else states
     basis = Basis(features.create(states, data.generator()), states)
     if isinstance(features, Neural):
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             Trainer(data, dynamics).train(basis.blocks[-1], features.n_steps)
     return basis.requires_grad_(False)
 
@@ -57,11 +54,6 @@ class Trial:
             best = solver.run()
         except DivergenceError:
             return cls(features, basis, solver.best.weights, math.inf)
-        if DEBUG:
-            print(
-                f"[{features.get_type()[:1]}{getattr(features, 'width', '')} {moments.misfit(best.theta, best.weights):.3f}]",
-                end="",
-            )
         return cls(features, basis, best.weights, moments.misfit(best.theta, best.weights))
 
 

@@ -51,7 +51,7 @@ class Solution(nn.Module):
             h = phi @ self.weights
             value = value - eta * self._advantage(z, h, self._best(z, h))
         horizon = -eta / torch.expm1(-beta * eta)  # the value of a constant rate of 1
-        return (value + centre * horizon).clamp(low * horizon, high * horizon)
+        return torch.clamp(value + centre * horizon, low * horizon, high * horizon)
 
     def advantage(self, x: Tensor, actions: Tensor) -> Tensor:
         z = self._standardise(x)

@@ -85,7 +85,7 @@ def read(file: IO[bytes], device: str) -> Fitted:
 def _function_class(description: dict[str, Any]) -> FunctionClass:
     if description["type"] not in _CLASSES.config_list:
         raise ValueError(
-            f"this agent uses the function class {description['type']!r}: register it before loading"
+            f"it uses the function class {description['type']!r}: register that before loading"
         )
     found = _CLASSES.decoder(description)
     assert isinstance(found, FunctionClass)

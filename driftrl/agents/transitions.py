@@ -53,7 +53,9 @@ class Transitions:
         return torch.Generator().manual_seed(self.seed)
 
     def tensor(self, values: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(np.require(values, requirements="CW")).to(self.units.state.device)
+        return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(
+            self.units.state.device
+        )
 
     def chunks(self) -> Iterator["Batch"]:
         return Batch(self, self.rows).chunks()
@@ -139,7 +141,7 @@ class Batch:
     @cached_property
     def reward(self) -> Tensor:
         centre, scale = self.data.units.reward[:2]
-        return (self.column(self.data.log.rewards) - centre) / scale
+        return torch.div(self.column(self.data.log.rewards) - centre, scale)
 
     @cached_property
     def discount(self) -> Tensor:

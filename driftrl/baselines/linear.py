@@ -5,10 +5,12 @@ weight vector for each action. They share the agent's standardisation and its ca
 the data, so that a comparison isolates the estimator.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from d3rlpy.dataset import ReplayBufferBase
 from numpy.typing import ArrayLike, NDArray
@@ -17,15 +19,15 @@ from torch import Tensor
 from driftrl.agents.features import FunctionClass, Kernel, Polynomial
 from driftrl.agents.inference import evaluate
 from driftrl.agents.planning import model_free_features
-from driftrl.agents.selection import make_basis
 from driftrl.agents.preparation import prepare
 from driftrl.agents.sampled import Greedy, Sums
+from driftrl.agents.selection import make_basis
 from driftrl.agents.solution import Solution
 from driftrl.agents.solver import DivergenceError
 from driftrl.agents.transitions import Transitions
 from driftrl.datasets import as_log
 
-RIDGES = (0.01, 0.1, 1.0, 10.0, 100.0)
+RIDGES = (0.01, 0.1, 1.0, 5.0, 25.0)
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,16 @@ class LinearPolicy:
     def predict(self, x: ArrayLike) -> NDArray[Any]:
         return evaluate(self.solution, self.solution.forward, x)
 
+    def predict_value(self, x: ArrayLike, actions: ArrayLike) -> NDArray[np.float64]:
+        return evaluate(self.solution, self.solution.action_value, x, actions)
+
 
 class Bellman:
     """mean(tests (R + (gamma max Q(x', .) - Q(x, a)) / eta)) as a function of u = (theta, w)."""
 
-    def __init__(self, data: Transitions, features: FunctionClass | None, n_states: int) -> None:
+    def __init__(self, data: Transitions, features: FunctionClass | None) -> None:
         self.features = features or model_free_features(data)
-        self.sums = sums = Sums(data, make_basis(self.features, data), n_states)
+        self.sums = sums = Sums(data, make_basis(self.features, data), 10_000)
         self.ahead = Greedy(sums.basis, sums.states.next)
         self.tests = sums.columns(sums.states)[0].T * (sums.mass * sums.states.discount)
         self.linear = torch.cat([sums.change, -sums.outer[:, sums.p :]], dim=1)
@@ -77,22 +82,26 @@ def fit_lspi(
     data: ReplayBufferBase, seed: int = 0, features: FunctionClass | None = None, ridge: float = 1.0
 ) -> LinearPolicy:
     """Least-squares policy iteration (Lagoudakis and Parr, 2003)."""
-    return _lspi(Bellman(prepare(as_log(data), seed), features, 20_000), ridge)
+    return _lspi(Bellman(prepare(as_log(data), seed), features), ridge)
 
 
 @torch.no_grad()
-def lspi_grid(data: ReplayBufferBase, seed: int = 0) -> Iterator[LinearPolicy]:
-    """LSPI at every setting of its search: a quadratic and three kernels, at five ridges each."""
+def lspi_grid(
+    data: ReplayBufferBase, seed: int = 0, only: Container[tuple[int, float]] | None = None
+) -> Iterator[tuple[tuple[int, float], LinearPolicy]]:
+    """LSPI over its search, a quadratic and three kernels at five ridges, or `only` part of it.
+
+    Each policy comes with its key: the number of its function class, and its ridge.
+    """
     transitions = prepare(as_log(data), seed)
     dim = transitions.log.states.shape[1]
     kernels = [Kernel(width, {1: 30}.get(dim, 100)) for width in (0.3, 0.65, 1.2)]
-    for features in Polynomial(2), *kernels:
-        bellman = Bellman(transitions, features, 20_000)
-        for ridge in RIDGES:
-            try:
-                yield _lspi(bellman, ridge)
-            except DivergenceError:
-                continue
+    for number, features in enumerate([Polynomial(2), *kernels]):
+        if ridges := [ridge for ridge in RIDGES if only is None or (number, ridge) in only]:
+            bellman = Bellman(transitions, features)
+            for ridge in ridges:
+                with suppress(DivergenceError):
+                    yield (number, ridge), _lspi(bellman, ridge)
 
 
 @torch.no_grad()
@@ -104,7 +113,7 @@ def fit_fqi(
     Each regression looks one step further, so it runs for six horizons, or at most 20,000 rounds.
     The ridge acts on the Bellman residual, where it does not grow as eta shrinks.
     """
-    bellman = Bellman(prepare(as_log(data), seed), features, 10_000)
+    bellman = Bellman(prepare(as_log(data), seed), features)
     sums = bellman.sums
     ridges = torch.diag(torch.cat(sums.ridges(ridge)))
     rates = torch.ones_like(sums.reward)

@@ -58,7 +58,9 @@ def _on_grid(data: Transitions, dynamics: Dynamics) -> Rule:
         @lru_cache(maxsize=1)  # the solver tries many actions at the same states
         def coefficients(raw: bytes) -> Tensor:
             z = torch.tensor(np.frombuffer(raw).reshape(-1, len(low)))
-            return torch.cat([interior.coefficients(c) for c in z.clamp(low, high).split(1024)])
+            return torch.cat(
+                [interior.coefficients(c) for c in torch.split(z.clamp(low, high), 1024)]
+            )
 
         def call(z: Array, u: Array) -> Array:
             action = torch.tensor(u)
@@ -70,7 +72,8 @@ def _on_grid(data: Transitions, dynamics: Dynamics) -> Rule:
         return call
 
     reward, variance = function(dynamics.reward), function(dynamics.variance)
-    least = (0.01 * dynamics.mean_variance).clamp_min(1e-3).numpy()  # the solver needs some noise
+    # The grid's differences are unstable along a coordinate with next to no noise, so it gets some.
+    least = torch.where(dynamics.mean_variance < 2e-3, 0.05, 0.01 * dynamics.mean_variance).numpy()
     reflecting, absorbing = _walls(states)
     model = ControlledDiffusion(
         drift=function(dynamics.drift),
@@ -99,7 +102,7 @@ def _without_layers(field: Field) -> Field:
     return replace(field, weights=weights)
 
 
-def _walls(states: Batch) -> tuple[Any, Any]:
+def _walls(states: Batch) -> tuple[Any, ...]:
     """(low, high) of the reflecting and of the absorbing walls that the log shows, or None."""
     ends = states.data.absorbing().next.z
     walls = np.tile(np.outer([-np.inf, np.inf], np.ones(states.z.shape[1])), (2, 1, 1))

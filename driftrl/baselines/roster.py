@@ -17,7 +17,7 @@ def _sobolev(name: str, description: str, paper: bool = False, **settings: Any) 
     def fit(data: DiffusionDataset, seed: int) -> Any:
         kind = DiscreteSobolevQConfig if isinstance(data.action_space, Discrete) else SobolevQConfig
         agent = (kind.paper if paper else kind)(seed=seed, **settings).create()
-        agent.fit(data)
+        agent.fit(data, show_progress=False)
         return agent
 
     return Contender(name, fit, description=description)

@@ -41,7 +41,7 @@ def fit(
     config = (DiscreteSobolevQConfig if log.actions.ndim == 1 else SobolevQConfig)(seed=seed)
     agent, data = config.create(), DiffusionDataset(log)
     with working("Fitting"):
-        agent.fit(data)
+        agent.fit(data, show_progress=False)
     say("\n".join(["", str(agent.summary), *remarks(log, agent)]))
     with working("Assessing"):
         verdict = assess(config, data)

@@ -27,7 +27,7 @@ CORRELATION = 0.5
 class Verdict:
     """The gain in discounted return over the logging policy, with a 95% interval.
 
-    Where the log cannot judge, `improvement` is NaN, the interval is unbounded, and `note` says why.
+    Where the log cannot judge, `improvement` is NaN, the interval unbounded, and `note` says why.
     """
 
     improvement: float
@@ -78,7 +78,7 @@ def assess(
     for seen, unseen in halves, halves[::-1]:
         agent = _agent(candidate)
         try:
-            agent.fit(seen)
+            agent.fit(seen, show_progress=False)
         except DivergenceError:
             return _unknown("A fit on half of the log diverged.")
         gains.append(estimate_gain(agent.predict, unseen, weigh(unseen), agent.fitted.solution))

@@ -13,6 +13,7 @@ from driftrl.agents import SobolevAlgo
 from driftrl.agents.table import action_names, controls, describe_action
 from driftrl.datasets import Log
 from driftrl.envs.checks import Array
+from driftrl.evaluation.assessment import Verdict
 from driftrl.evaluation.inspection import Inspection
 from driftrl.evaluation.pages import Picture, Section, picture, write_page
 from driftrl.evaluation.slices import Slice
@@ -26,9 +27,9 @@ def write_fit_report(
     log: Log,
     agent: SobolevAlgo,
     inspection: Inspection,
-    verdict: object,
+    verdict: Verdict,
 ) -> None:
-    """Write one self-contained HTML file. `verdict` is what `assess` returned."""
+    """Write one self-contained HTML file."""
     facts = [f"Horizon: {1 / log.beta:.6g}"]
     if "reward" in log.provenance:
         facts.append(f"Reward: {log.provenance['reward']}")

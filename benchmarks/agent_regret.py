@@ -1,0 +1,147 @@
+"""Regret of the agent and of its linear and model-based rivals, on the same logs.
+
+    python benchmarks/agent_regret.py run [--groups suite large hard stress held-out] [--agents ...]
+    python benchmarks/agent_regret.py table
+
+`run` replaces its own rows of agent_regret.csv, and `table` prints the figures of docs/results.md.
+"""
+
+import argparse
+import math
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+from agent_problems import HELD_OUT, STRESS
+
+from driftrl.agents import DiscreteSobolevQConfig, DivergenceError, Kernel, SobolevQConfig
+from driftrl.baselines.linear import lspi_grid
+from driftrl.baselines.plug_in import fit_plug_in
+from driftrl.datasets import collect
+from driftrl.envs import SUITE, regret
+
+RESULTS = Path(__file__).with_suffix(".csv")
+NOISE = 0.001  # of regret, taken off ours before each ratio
+
+
+def registered(name, **options):
+    return gym.make(f"driftrl/{name}-v0", eta=0.01, **options)
+
+
+def cases(group):
+    """(name, env, runs, seeds) for each problem of a group."""
+    if group == "suite":
+        names = [gym.spec(env_id).name for env_id in SUITE]
+        return [(n, registered(n), 2000 if n == "Manufactured" else 500, 5) for n in names]
+    if group == "large":
+        sizes = (
+            ("LinearQuadratic", 10, 500),
+            ("LinearQuadratic", 20, 500),
+            ("Manufactured", 20, 2000),
+        )
+        return [(f"{n}, d = {d}", registered(n, dim=d), runs, 5) for n, d, runs in sizes]
+    if group == "hard":
+        return [("Pendulum, beta 0.2, 100 runs", registered("Pendulum", beta=0.2), 100, 10)]
+    problems = {"stress": STRESS, "held-out": HELD_OUT}[group]
+    return [(name, env, 500, 5) for name, env in problems.items()]
+
+
+def sobolev(**settings):
+    def fit(data, seed):
+        kind = DiscreteSobolevQConfig if data.log.actions.ndim == 1 else SobolevQConfig
+        agent = kind(seed=seed, **settings).create()
+        agent.fit(data)
+        return agent
+
+    return fit
+
+
+FITS = {
+    "sobolev": sobolev(),
+    "sobolev-free": sobolev(variance_reduction=False),
+    "sobolev-kernel": sobolev(features=Kernel()),  # run only where the default may be neural
+    "plug-in": fit_plug_in,
+}
+
+
+def score(fit, env, logs):
+    for seed, data in enumerate(logs):
+        start = time.process_time()
+        try:
+            learnt = fit(data, seed)
+        except (DivergenceError, ArithmeticError) as error:
+            yield {"seed": seed, "regret": math.nan, "detail": type(error).__name__}
+            continue
+        seconds, summary = time.process_time() - start, getattr(learnt, "summary", None)
+        yield {
+            "seed": seed,
+            "regret": regret(env, learnt.predict),
+            "cpu_seconds": seconds,
+            "detail": summary and f"{summary.status}; {summary.features}",
+        }
+
+
+def tuned_lspi(env, logs):
+    """All 20 settings on two seeds, the best four on every seed, and the best mean of those."""
+    found, shortlist = {}, None
+
+    def mean(key, count):
+        return (
+            np.mean([row["regret"] for row in found[key]]) if len(found[key]) == count else np.inf
+        )
+
+    for seed, data in enumerate(logs):
+        if seed == 2:
+            shortlist = sorted(found, key=lambda key: mean(key, 2))[:4]
+        for key, learnt in lspi_grid(data, seed, shortlist):
+            row = {"seed": seed, "regret": regret(env, learnt.predict), "detail": learnt.setting}
+            found.setdefault(key, []).append(row)
+    return found[min(shortlist, key=lambda key: mean(key, len(logs)))]
+
+
+def run(groups, agents, only):
+    for group in groups:
+        for name, env, runs, seeds in cases(group):
+            if only and name not in only:
+                continue
+            logs = [collect(env, runs, seed=seed) for seed in range(100, 100 + seeds)]
+            for agent in agents:
+                if agent == "sobolev-kernel" and not name.startswith("Manufactured"):
+                    continue
+                rows = tuned_lspi(env, logs) if agent == "lspi" else score(FITS[agent], env, logs)
+                new = pd.DataFrame({"group": group, "env": name, "agent": agent} | r for r in rows)
+                print(name, agent, new.regret.round(4).tolist(), flush=True)
+                if RESULTS.exists():
+                    old = pd.read_csv(RESULTS)
+                    new = pd.concat([old[(old.env != name) | (old.agent != agent)], new])
+                new = new.sort_values(["group", "env", "agent", "seed"])
+                new.to_csv(RESULTS, index=False, float_format="%.4g")
+
+
+def table():
+    rows = pd.read_csv(RESULTS)
+    means = rows.pivot_table("regret", ["group", "env"], "agent")
+    for rival in "lspi", "plug-in":
+        means[f"to {rival}"] = means.sobolev / means[rival]
+        means[f"to {rival}, less noise"] = (means.sobolev - NOISE).clip(lower=0) / means[rival]
+    ours = rows[rows.agent == "sobolev"]
+    means["seconds"] = ours.groupby(["group", "env"]).cpu_seconds.median()
+    print(means.to_string(float_format="%.4f"))
+    ratio = np.exp(np.log(means.loc["suite", "to lspi"]).mean())
+    print(f"Geometric mean of the ratio to LSPI over the suite, with no allowance: {ratio:.3f}")
+    print(f"{len(ours)} default fits; worst regret {ours.regret.max():.3f}")
+    print("Failed fits:", rows[rows.regret.isna()].groupby(["env", "agent"]).size().to_dict())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("command", choices=["run", "table"])
+    parser.add_argument(
+        "--groups", nargs="+", default=["suite", "large", "hard", "stress", "held-out"]
+    )
+    parser.add_argument("--agents", nargs="+", default=[*FITS, "lspi"])
+    parser.add_argument("--envs", nargs="+")
+    args = parser.parse_args()
+    run(args.groups, args.agents, args.envs) if args.command == "run" else table()

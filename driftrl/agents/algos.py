@@ -94,7 +94,7 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
     def _steps(
         self, log: Log, n_steps: int | None, show_progress: bool
     ) -> Iterator[tuple[dict[str, float], bool]]:
-        """Each step's metrics, and whether it is the last. A divergence leaves the agent unfitted."""
+        """Each step's metrics, and whether it is the last. Divergence leaves the agent unfitted."""
         hidden = None if show_progress else True  # None shows the bar in a terminal only
         with tqdm(
             range(n_steps) if n_steps else count(), "Fitting", leave=False, disable=hidden

@@ -33,8 +33,10 @@ def plan_fit(log: Log, config: SobolevConfig, device: str = "cpu") -> Plan:
 
 
 def model_free_features(data: Transitions) -> FunctionClass:
+    """A kernel that narrows as the log grows: sampled residuals are too noisy to choose by."""
     dim = data.log.states.shape[1]
-    return Kernel(0.65, {1: 20, 2: 80}.get(dim, 100))
+    width = np.clip(0.65 * (500 / data.duration) ** (1 / (4 + 2 * dim)), 0.3, 1.0)
+    return Kernel(round(float(width), 2), {1: 20, 2: 80}.get(dim, 100))
 
 
 def _model_free(data: Transitions, config: SobolevConfig) -> Plan:

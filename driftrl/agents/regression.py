@@ -22,7 +22,7 @@ class Design:
     def matrix(self, features: Tensor, terms: Tensor) -> Tensor:
         matrix = features.new_empty(len(features), sum(self.sizes))
         for (k, j), columns in zip(self.blocks, torch.split(matrix, self.sizes, 1), strict=True):
-            out = columns.unflatten(1, (k.stop - k.start, -1))
+            out = torch.unflatten(columns, 1, (k.stop - k.start, -1))
             torch.mul(terms[:, k, None], features[:, None, j], out=out)
         return matrix
 
@@ -30,7 +30,7 @@ class Design:
         """Weights (P, ...) of the regressors, laid out as (features, terms, ...)."""
         dense = weights.new_zeros(n_features, n_terms, *weights.shape[1:])
         for (k, j), part in zip(self.blocks, torch.split(weights, self.sizes), strict=True):
-            dense[j, k] = part.unflatten(0, (k.stop - k.start, -1)).transpose(0, 1)
+            dense[j, k] = torch.unflatten(part, 0, (k.stop - k.start, -1)).transpose(0, 1)
         return dense
 
     def flat(self, dense: Tensor) -> Tensor:

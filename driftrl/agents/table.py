@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from driftrl.datasets.labels import action_names, controls, inert, state_names
 from driftrl.envs.checks import Array
 from driftrl.files import atomic_path
 
@@ -58,7 +59,7 @@ def save_table(agent: NamedPolicy, path: str | os.PathLike[str], points: int | N
     parts = np.array_split(x, len(x) // 10_000 + 1)
     u = np.concatenate([controls(agent.predict(part), agent.levels) for part in parts])
     names = *state_names(agent.state_names, len(low)), *action_names(agent.action_names, u.shape[1])
-    header = [_inert(name) for name in names]
+    header = [inert(name) for name in names]
     _spare_other_data(Path(path), header)
     with atomic_path(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
@@ -66,33 +67,9 @@ def save_table(agent: NamedPolicy, path: str | os.PathLike[str], points: int | N
         writer.writerows([*state, *action] for state, action in zip(x, u, strict=True))
 
 
-def controls(actions: Any, levels: Array | None) -> Array:
-    """(n, m) actions in the user's units, from indices or from points of a box."""
-    values = np.asarray(actions if levels is None else levels[actions])
-    return values.reshape(len(values), -1)
-
-
-def describe_action(u: Array) -> str:
-    """One action in the user's units, short enough for a label."""
-    text = ", ".join(f"{value:.9g}" for value in u[:3]) + ", ..." * (len(u) > 3)
-    return text if len(u) == 1 else f"({text})"
-
-
 def grid_points(ticks: Sequence[Array]) -> Array:
     """Every combination of the ticks, (n, d), with the last coordinate varying fastest."""
     return np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1).reshape(-1, len(ticks))
-
-
-def state_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
-    return tuple(names or _numbered("x", count))
-
-
-def action_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
-    return tuple(names or _numbered("u", count))
-
-
-def _numbered(stem: str, count: int) -> list[str]:
-    return [stem] if count == 1 else [f"{stem}{i}" for i in range(count)]
 
 
 def _spare_other_data(path: Path, header: list[str]) -> None:
@@ -109,8 +86,3 @@ def _spare_other_data(path: Path, header: list[str]) -> None:
         f"{path} exists and is not a look-up table with these columns; it may be your log. "
         "Choose another name, or delete it first"
     )
-
-
-def _inert(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from driftrl.agents.table import describe_action
 from driftrl.baselines.portraits import Curves, Portrait, Sitting
 from driftrl.baselines.results import Result, grouped, regrets
+from driftrl.datasets.labels import describe_action
 from driftrl.envs.checks import Array
 from driftrl.evaluation.pages import Picture, picture
 

@@ -1,12 +1,13 @@
 """`driftrl collect`: simulate a dataset and write it to a file."""
 
-import ast
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Option
+
+from driftrl.cli.problems import given_only, make_env
 
 
 class Policy(StrEnum):
@@ -50,26 +51,22 @@ def collect(
     """Simulate an offline dataset from an env."""
     from driftrl.datasets.collection import log_from_env
 
-    try:
-        write = _writer(out)
-        log = log_from_env(
-            _make_env(env, param or [], eta=eta, beta=beta),
-            runs,
-            seed=seed,
-            behaviour=_behaviour(behaviour, temperature=temperature, epsilon=epsilon, std=std),
-            duration=duration,
-            hold=hold,
-            sensor_noise=sensor_noise,
-            quantum=quantum,
-            jitter=jitter,
-            reacts_to_reading=reacts_to_reading,
-            reward_noise=reward_noise,
-            propensities=propensities,
-        )
-        write(log, out)
-    except (ValueError, TypeError, ArithmeticError, MemoryError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+    write = _writer(out)
+    log = log_from_env(
+        make_env(env, param or [], eta=eta, beta=beta),
+        runs,
+        seed=seed,
+        behaviour=_behaviour(behaviour, temperature=temperature, epsilon=epsilon, std=std),
+        duration=duration,
+        hold=hold,
+        sensor_noise=sensor_noise,
+        quantum=quantum,
+        jitter=jitter,
+        reacts_to_reading=reacts_to_reading,
+        reward_noise=reward_noise,
+        propensities=propensities,
+    )
+    write(log, out)
     typer.echo(f"Wrote {log.n_transitions:,} transitions in {log.n_episodes:,} run(s) to {out}")
 
 
@@ -82,28 +79,6 @@ def _writer(out: Path) -> Any:
     return write_table if out.suffix.lower() in TABLE_SUFFIXES else save_log
 
 
-def _make_env(name: str, parameters: list[str], **settings: float | None) -> Any:
-    import gymnasium as gym
-
-    from driftrl.envs import SUITE
-
-    spellings = (name, f"{name}-v0", f"driftrl/{name}", f"driftrl/{name}-v0")
-    env_id = next((spelling for spelling in spellings if spelling in SUITE), None)
-    if env_id is None:
-        raise ValueError(f"there is no env {name!r}; choose from {', '.join(SUITE)}")
-    return gym.make(env_id, **(dict(map(_parameter, parameters)) | _given(settings)))
-
-
-def _parameter(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ValueError(f"--param must be NAME=VALUE, got {text!r}")
-    try:
-        return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError):
-        return name, value
-
-
 def _behaviour(policy: Policy, **settings: float | None) -> Any:
     from driftrl.datasets import EpsilonOptimal, Gaussian, Softmax, Uniform
 
@@ -113,13 +88,9 @@ def _behaviour(policy: Policy, **settings: float | None) -> Any:
         Policy.EPSILON_OPTIMAL: (EpsilonOptimal, "epsilon"),
         Policy.GAUSSIAN: (Gaussian, "std"),
     }
-    (kind, setting), given = kinds[policy], _given(settings)
+    (kind, setting), given = kinds[policy], given_only(settings)
     if stray := sorted(given.keys() - {setting}):
         raise ValueError(f"--{stray[0]} does nothing with --behaviour {policy}")
     if kind is Gaussian and not given:
         raise ValueError("--behaviour gaussian needs --std")
     return kind(**given)
-
-
-def _given(settings: dict[str, float | None]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from typer import Option
 
-from driftrl.cli.collect import _make_env
 from driftrl.cli.lists import numbers, words
 from driftrl.cli.output import print_table, say
+from driftrl.cli.problems import make_env
 
 if TYPE_CHECKING:
     from driftrl.baselines import Result, Sweep
@@ -48,7 +48,7 @@ def compare(
     """
     etas = list(dict.fromkeys(numbers("--eta", eta or [ETAS])))
     made = [
-        [_make_env(name, param or [], eta=step, beta=beta) for step in etas]
+        [make_env(name, param or [], eta=step, beta=beta) for step in etas]
         for name in words(env or [ENV])
     ]
     from driftrl.baselines import Sweep, contenders

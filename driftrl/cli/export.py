@@ -41,7 +41,7 @@ def export(
 
 
 def _describe(agent: "SobolevAlgo") -> None:
-    from driftrl.agents.table import action_names, controls, describe_action, state_names
+    from driftrl.datasets.labels import action_names, controls, describe_action, state_names
 
     low, high = agent.state_range
     say(f"Input: float64 (n, {len(low)}), in the log's units, with the columns")

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from driftrl.agents.table import describe_action
 from driftrl.datasets import Log
+from driftrl.datasets.labels import describe_action
 from driftrl.evaluation.sensors import JUMP, Sensor
 from driftrl.evaluation.variation import Variation
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from driftrl.agents import SobolevAlgo
-from driftrl.agents.table import action_names, controls, describe_action
 from driftrl.datasets import Log
+from driftrl.datasets.labels import action_names, controls, describe_action
 from driftrl.envs.checks import Array
 from driftrl.evaluation.assessment import Verdict
 from driftrl.evaluation.inspection import Inspection

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftrl.agents.table import action_names, controls, state_names
 from driftrl.datasets import DiffusionDataset, Log
+from driftrl.datasets.labels import action_names, controls, state_names
 from driftrl.evaluation import findings
 from driftrl.evaluation.findings import Finding
 from driftrl.evaluation.sensors import Sensor, contradiction, measure_sensors, response_time

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.signal import fftconvolve
 
 from driftrl.agents.features import Basis, Kernel, Polynomial
-from driftrl.agents.table import controls
 from driftrl.datasets import Log
+from driftrl.datasets.labels import controls
 from driftrl.envs.checks import Array
 from driftrl.evaluation.variation import PAST, spread, with_history, without_kicks
 

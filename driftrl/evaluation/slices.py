@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 
-from driftrl.agents.table import grid_points, state_names
+from driftrl.agents.table import grid_points
 from driftrl.datasets import Log
+from driftrl.datasets.labels import state_names
 from driftrl.envs.checks import Array
 
 

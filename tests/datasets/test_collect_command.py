@@ -1,18 +1,15 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-import typer
 from gymnasium.spaces import Discrete
 from typer.testing import CliRunner
 
-from driftrl.cli.collect import collect as command
+from driftrl.cli import app
 from driftrl.datasets import Gaussian, collect, from_arrays, load, read_log
 
 
 def run(options, out):
-    app = typer.Typer()
-    app.command()(command)
-    return CliRunner().invoke(app, [*options.split(), "--out", str(out)])
+    return CliRunner().invoke(app, ["collect", *options.split(), "--out", str(out)])
 
 
 def test_the_command_gives_what_the_function_does(tmp_path):

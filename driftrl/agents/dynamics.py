@@ -22,6 +22,7 @@ class Dynamics:
     drift: Field
     variance: Field
     mean_variance: Tensor  # (d,)
+    least_variance: Tensor  # (d,) a floor for the fitted one
     correlation: Tensor
     reward_misfit: float  # the share of the reward's residual that is signal rather than noise
 
@@ -54,7 +55,7 @@ def fit_dynamics(data: Transitions) -> Dynamics:
     covariance = (vectors * values.clamp_min(1e-12)) @ vectors.T
     mean = covariance.diagonal()
     variance = _fit_variance(regressions, shocks.square(), mean)
-    if len(mean) <= 3:
+    if len(mean) <= 3 and not data.lagged:  # sensor noise is the same everywhere
         fitted = variance(batch.z, batch.terms).clamp_min(0.1 * mean)
         uneven = fitted.quantile(0.9, dim=0) > 3 * fitted.quantile(0.1, dim=0)
         for axis in uneven.nonzero()[:, 0].tolist():
@@ -64,6 +65,7 @@ def fit_dynamics(data: Transitions) -> Dynamics:
         drift=drift,
         variance=variance,
         mean_variance=mean,
+        least_variance=mean * (0.5 if data.lagged else 0.01),  # sensor noise hides the calm places
         correlation=covariance / torch.outer(mean, mean).sqrt(),
         reward_misfit=_misfit(data, reward),
     )

@@ -25,6 +25,7 @@ class LocalModel:
         self.dynamics, self.batch = dynamics, batch
         self.z = batch.z if others is None else torch.cat([batch.z, others])
         self.eta, self.actions = batch.data.eta, batch.data.actions
+        self.edges = self.z.aminmax(dim=0)
         self.gamma = math.exp(-self.eta)
         self.drift = dynamics.drift.coefficients(self.z)
         self.variance = dynamics.variance.coefficients(self.z)
@@ -35,10 +36,12 @@ class LocalModel:
         self.idle = self.z.new_zeros(len(self.z), self.actions.n_terms)
 
     def mean(self, terms: Tensor) -> Tensor:
-        return self.z + self.eta * combine(self.drift, terms)
+        """Where nothing absorbs, it stops at the edge of the states: v is unknown beyond."""
+        mean = self.z + self.eta * combine(self.drift, terms)
+        return mean if self.batch.data.log.absorbed.any() else mean.clamp(*self.edges)
 
     def spread(self, terms: Tensor) -> Tensor:
-        variance = combine(self.variance, terms).clamp_min(0.01 * self.dynamics.mean_variance)
+        variance = combine(self.variance, terms).clamp_min(self.dynamics.least_variance)
         return (self.eta * variance).sqrt()
 
     @cached_property

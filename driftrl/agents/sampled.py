@@ -101,6 +101,19 @@ class Sums:
         return self._means[:, -1]
 
     @cached_property
+    def average(self) -> Tensor:
+        """The matrix that takes f at the states to mean(tests f) over the log.
+
+        The part of f that the features span is averaged over every row, and only the rest over
+        the states.
+        """
+        tests, p = self.columns(self.states)[0], self.p
+        weighted = tests.T * self.mass
+        outer = weighted @ self.phi
+        project = ridge_solve(outer[:p], torch.full_like(outer[0], 1e-4), weighted[:p])
+        return weighted + (self.outer[:, :p] - outer) @ project
+
+    @cached_property
     def gram(self) -> Tensor:
         return sobolev_gram(self.basis, self.states.z, self.mass)
 
@@ -158,7 +171,6 @@ class PrintedMoments(Moments):
             sums.change[p:] - torch.expm1(sums.mass.new_tensor(-eta)) / eta * sums.outer[p:, :p]
         )
         self.gram = sums.gram + torch.diag(self.v_ridges)
-        self.psi = sums.design.matrix(sums.phi, sums.states.contrast)
         self.ahead = Greedy(sums.basis, sums.states.next)
         self._cached: tuple[Tensor | None, Tensor] = (None, sums.mass)
 
@@ -167,18 +179,18 @@ class PrintedMoments(Moments):
 
     def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
         sums = self.sums
-        cross = sums.reward[sums.p :] + self.q_change @ theta + self._bonus(weights) @ self.psi
+        cross = sums.reward[sums.p :] + self.q_change @ theta + self._bonus(weights)[sums.p :]
         return sums.dense(torch.cholesky_solve(cross[:, None], self.q_factor)[:, 0])
 
     def system(self, theta: Tensor, weights: Tensor) -> System:
         sums, p = self.sums, self.sums.p
-        residual = sums.reward[:p] + sums.change[:p] @ theta + self._bonus(weights) @ sums.phi
+        residual = sums.reward[:p] + sums.change[:p] @ theta + self._bonus(weights)[:p]
         return System(residual - self.v_ridges * theta, self.gram)
 
     def _bonus(self, weights: Tensor) -> Tensor:
-        """gamma max q(x', .) at the states, times their mass. Both steps ask for each q."""
+        """mean(tests gamma max q(x', .)). Both steps ask for each q."""
         if self._cached[0] is not weights:
-            bonus = self.sums.mass * self.sums.states.discount * self.ahead.value(weights)
+            bonus = self.sums.average @ (self.sums.states.discount * self.ahead.value(weights))
             self._cached = (weights, bonus)
         return self._cached[1]
 
@@ -240,7 +252,7 @@ class SampledMoments(Moments):
     def system(self, theta: Tensor, weights: Tensor) -> System:
         sums, p = self.sums, self.sums.p
         best = sums.design.matrix(sums.phi, self.greedy.contrast(weights))
-        gain = (sums.phi.T * sums.mass) @ best - sums.outer[:p, p:]
+        gain = sums.average[:p] @ best - sums.outer[:p, p:]
         own = sums.change[:p] - torch.diag(self.v_ridges)
         residual = sums.reward[:p] + own @ theta + gain @ sums.design.flat(weights)
         return System(residual, self.gram, own + gain @ self._response[:, :-1])

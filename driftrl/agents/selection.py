@@ -17,7 +17,7 @@ from driftrl.agents.solver import DivergenceError, Solver
 from driftrl.agents.transitions import Transitions
 
 # Mean absolute Bellman residuals, in standard deviations of the reward.
-RESOLVED = 0.004  # below this, no richer class is tried
+RESOLVED = 0.004  # below this, no richer class is tried, unless it costs next to nothing
 ROUGH = 0.02  # above this, v has features that the class cannot follow
 
 
@@ -69,7 +69,7 @@ def choose(
     trials: list[Trial] = []
     for features in given.candidates(dim) if given else [Polynomial(2), *Kernel().candidates(dim)]:
         trials.append(Trial.run(features, model))
-        if trials[-1].misfit < RESOLVED:
+        if dim > 1 and trials[-1].misfit < RESOLVED:
             break
     best = min(trials, key=lambda trial: trial.misfit)
     if given is None and dim > 3 and best.misfit > 5 * ROUGH:

@@ -31,6 +31,9 @@ class Layers(nn.Module):
         step = squares.mean(0).sqrt()
         sides = torch.cat([batch.z, -batch.z], dim=1)
         walls = sides.amin(0)
+        if batch.data.lagged:  # the furthest reading overshoots a wall by some 3 sensor errors
+            echo = ((batch.z - batch.anchor.z) * (batch.next.z - batch.z)).mean(0).repeat(2)
+            walls += 3 * (-echo).clamp_min(0.0).sqrt()
         near = sides - walls < step / 2
         lively = (squares * near).sum(0) > 0.1 * step**2 * near.sum(0)
         found, dim = ((near.sum(0) >= 30) & lively).nonzero()[:, 0], batch.z.shape[1]

@@ -49,7 +49,7 @@ class Bellman:
         self.features = features or model_free_features(data)
         self.sums = sums = Sums(data, make_basis(self.features, data), 10_000)
         self.ahead = Greedy(sums.basis, sums.states.next)
-        self.tests = sums.columns(sums.states)[0].T * (sums.mass * sums.states.discount)
+        self.tests = sums.average * sums.states.discount
         self.linear = torch.cat([sums.change, -sums.outer[:, sums.p :]], dim=1)
 
     def weights(self, u: Tensor) -> Tensor:

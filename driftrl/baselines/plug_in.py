@@ -73,7 +73,7 @@ def _on_grid(data: Transitions, dynamics: Dynamics) -> Rule:
 
     reward, variance = function(dynamics.reward), function(dynamics.variance)
     # The grid's differences are unstable along a coordinate with next to no noise, so it gets some.
-    least = torch.where(dynamics.mean_variance < 2e-3, 0.05, 0.01 * dynamics.mean_variance).numpy()
+    least = torch.where(dynamics.mean_variance < 2e-3, 0.05, dynamics.least_variance).numpy()
     reflecting, absorbing = _walls(states)
     model = ControlledDiffusion(
         drift=function(dynamics.drift),

@@ -1,6 +1,6 @@
 """Regret of the agent and of its linear and model-based rivals, on the same logs.
 
-    python benchmarks/agent_regret.py run [--groups suite large hard stress held-out] [--agents ...]
+    python benchmarks/agent_regret.py run [--groups ...] [--agents ...] [--envs ...]
     python benchmarks/agent_regret.py table
 
 `run` replaces its own rows of agent_regret.csv, and `table` prints the figures of docs/results.md.
@@ -23,11 +23,12 @@ from driftrl.datasets import collect
 from driftrl.envs import SUITE, regret
 
 RESULTS = Path(__file__).with_suffix(".csv")
+GROUPS = "suite", "large", "hard", "stress", "other-actions", "held-out"
 NOISE = 0.001  # of regret, taken off ours before each ratio
 
 
-def registered(name, **options):
-    return gym.make(f"driftrl/{name}-v0", eta=0.01, **options)
+def registered(name, eta=0.01, **options):
+    return gym.make(f"driftrl/{name}-v0", eta=eta, **options)
 
 
 def cases(group):
@@ -42,6 +43,11 @@ def cases(group):
             ("Manufactured", 20, 2000),
         )
         return [(f"{n}, d = {d}", registered(n, dim=d), runs, 5) for n, d, runs in sizes]
+    if group == "other-actions":  # the other kind of action, another step and a shorter log
+        kinds = {"Discrete": "continuous", "Box": "discrete"}
+        usual = {name: type(env.action_space).__name__ for name, env, *_ in cases("suite")}
+        envs = {f"{n}, {kinds[k]}": registered(n, 0.02, actions=kinds[k]) for n, k in usual.items()}
+        return [(name, env, 200, 5) for name, env in envs.items()]
     if group == "hard":
         return [("Pendulum, beta 0.2, 100 runs", registered("Pendulum", beta=0.2), 100, 10)]
     problems = {"stress": STRESS, "held-out": HELD_OUT}[group]
@@ -108,6 +114,8 @@ def run(groups, agents, only):
                 continue
             logs = [collect(env, runs, seed=seed) for seed in range(100, 100 + seeds)]
             for agent in agents:
+                if group == "other-actions" and agent != "sobolev":
+                    continue
                 if agent == "sobolev-kernel" and not name.startswith("Manufactured"):
                     continue
                 rows = tuned_lspi(env, logs) if agent == "lspi" else score(FITS[agent], env, logs)
@@ -138,9 +146,7 @@ def table():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=["run", "table"])
-    parser.add_argument(
-        "--groups", nargs="+", default=["suite", "large", "hard", "stress", "held-out"]
-    )
+    parser.add_argument("--groups", nargs="+", default=GROUPS)
     parser.add_argument("--agents", nargs="+", default=[*FITS, "lspi"])
     parser.add_argument("--envs", nargs="+")
     args = parser.parse_args()

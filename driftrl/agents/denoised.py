@@ -50,10 +50,10 @@ class DenoisedMoments(Moments):
         weighted = self.phi.T * self.mass
         outer = gram_of(self.phi, self.mass[:, None]) + torch.diag(ridges / 10)
         self.project = torch.cholesky_solve(weighted, torch.linalg.cholesky(outer))
-        # Testing v at the end against the features a step before spares v's slope, which the scatter
-        # of the ends, from overshoot or sensor noise, would otherwise flatten.
+        # Testing v at the end against the features a step before spares v's slope, which the
+        # scatter of the ends, from overshoot or sensor noise, would otherwise flatten.
         last = data.absorbing()
-        self.ends, before = basis(last.next.z), basis(last.anchor.z)
+        self.ends, before = basis(last.next.reading), basis(last.anchor.z)
         weight = (1 + ABSORPTION_PENALTY * model.gamma**10) / data.duration
         self.penalty = torch.diag(ridges) + weight * before.T @ self.ends
 

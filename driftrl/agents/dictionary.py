@@ -166,7 +166,9 @@ class Regressions:
 
         def solve(normal: Normal, outputs: Tensor) -> None:
             for chosen in filter(torch.any, outputs.diag() if len(outputs) <= 3 else outputs[None]):
-                count = normal.count / (1 if spared is None else 1 - float(spared[chosen].mean()))
+                count: float = normal.count
+                if spared is not None and count == len(self.data):  # a sample has no neighbours
+                    count /= 1 - float(spared[chosen].mean())
                 moments = normal.gram, normal.cross[:, chosen], normal.energy[chosen], count
                 weights[:, chosen] = evidence_ridge(
                     *moments, design.sizes, len(dictionary.core)

@@ -22,7 +22,6 @@ class Dynamics:
     drift: Field
     variance: Field
     mean_variance: Tensor  # (d,)
-    least_variance: Tensor  # (d,) a floor for the fitted one
     correlation: Tensor
     reward_misfit: float  # the share of the reward's residual that is signal rather than noise
 
@@ -65,7 +64,6 @@ def fit_dynamics(data: Transitions) -> Dynamics:
         drift=drift,
         variance=variance,
         mean_variance=mean,
-        least_variance=mean * (0.5 if data.lagged else 0.01),  # sensor noise hides the calm places
         correlation=covariance / torch.outer(mean, mean).sqrt(),
         reward_misfit=_misfit(data, reward),
     )
@@ -90,7 +88,7 @@ def _cancelling(data: Transitions) -> Tensor | None:
     if not data.lagged:
         return None
     first, second = data.consecutive(GRAM_ROWS)
-    echo = correlation(first.next.z - first.z, second.next.z - second.z)
+    echo = correlation(first.increment, second.increment)
     return (-2 * echo * data.persistence).clamp(0.0, 0.95)
 
 

@@ -41,7 +41,7 @@ class LocalModel:
         return mean if self.batch.data.log.absorbed.any() else mean.clamp(*self.edges)
 
     def spread(self, terms: Tensor) -> Tensor:
-        variance = combine(self.variance, terms).clamp_min(self.dynamics.least_variance)
+        variance = combine(self.variance, terms).clamp_min(0.01 * self.dynamics.mean_variance)
         return (self.eta * variance).sqrt()
 
     @cached_property

@@ -82,12 +82,12 @@ class Trainer:
         assert data.behaviour is not None
         self.data, self.batch = data, data.sample(50_000)
         batch = self.batch
-        self.z, self.anchor = batch.z.float(), batch.anchor.z.float()
+        self.z = batch.anchor.z.float()
         self.support = data.behaviour.support(batch.anchor.z)
-        self.ahead = [batch.next.z]
+        self.ahead = [batch.next.reading]
         if dynamics is not None:
             drift = torch.cat([dynamics.drift(b.anchor.z, b.clean_terms) for b in batch.chunks()])
-            self.ahead.append(2 * (batch.z + batch.dt[:, None] * drift) - batch.next.z)
+            self.ahead.append(2 * (batch.reading + batch.dt[:, None] * drift) - batch.next.reading)
         diffusion = float((batch.velocity.square() * batch.dt[:, None]).mean(0).max())
         self.alpha = 1 / (1 + min(diffusion, 10.0))
 
@@ -115,7 +115,7 @@ class Trainer:
     def _targets(self, heads: Heads, rows: Tensor) -> list[Tensor]:
         """What a round needs of (v_t, q_t). Differences over a short step need double precision."""
         batch, actions = self.batch, self.data.actions
-        z = self.anchor[rows]
+        z = self.z[rows]
         v_t, slope_t, h = (part.detach() for part in heads.with_slope(z))
         with torch.no_grad():
             exact = Basis(list(copy.deepcopy(heads.basis).blocks), batch.z)
@@ -123,7 +123,7 @@ class Trainer:
             ahead = cast(Tensor, sum(exact(after[rows]) @ theta for after in self.ahead)) / len(
                 self.ahead
             )
-            change = batch.discount[rows] * ahead - exact(batch.z[rows]) @ theta
+            change = batch.discount[rows] * ahead - exact(batch.reading[rows]) @ theta
             h, contrast = h.double(), batch.contrast[rows]
             h[:, actions.varying :] = actions.admissible(h[0, actions.varying :])
             best = actions.terms(actions.best(h, self.support[rows])) - batch.anchor.centre[rows]

@@ -5,15 +5,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 from gymnasium.spaces import Discrete
-from torch import Tensor
 
 from driftrl.agents.actions import Actions, BoxActions, FiniteActions
 from driftrl.agents.behaviour import fit_behaviour
-from driftrl.agents.features import Basis, Kernel, Polynomial
-from driftrl.agents.regression import ridge_solve
-from driftrl.agents.transitions import Batch, Transitions, correlation
+from driftrl.agents.sensing import filter_states, has_sensor_noise
+from driftrl.agents.transitions import Transitions, correlation
 from driftrl.agents.units import Units
-from driftrl.agents.walls import Layers
 from driftrl.datasets import Log
 
 MAX_STATE_DIM = 64
@@ -35,33 +32,10 @@ def prepare(
     data = replace(data, behaviour=fit_behaviour(data))
     data = replace(data, persistence=_persistence(data))
     if has_sensor_noise(data):
-        data = replace(data, lagged=True, rows=data.rows[1:][np.diff(data.rows) == 1])
+        data = replace(
+            data, filtered=filter_states(data), rows=data.rows[1:][np.diff(data.rows) == 1]
+        )
     return data
-
-
-def has_sensor_noise(data: Transitions) -> bool:
-    """Whether the increments that state and action leave over tend to undo one another.
-
-    Their lag-1 correlation is 0 for a diffusion seen exactly, and falls towards -1/2 as sensor
-    noise takes over. Its test is self-normalised, since the diffusion's own noise may vary.
-    """
-    first, second = data.consecutive(20_000)
-    dim = data.log.states.shape[1]
-    if len(first) < 20:
-        return False
-    features = Kernel(0.4, 20 * dim) if dim <= 3 else Polynomial(1)
-    basis = Basis([*features.create(first.z, data.generator()), *Layers.find(first)], first.z)
-
-    def regressors(batch: Batch) -> Tensor:
-        effects = batch.terms[:, : data.actions.varying]
-        return torch.cat([basis(batch.z), effects], dim=1) * batch.dt[:, None]
-
-    x, x_next = regressors(first), regressors(second)
-    y, y_next = first.next.z - first.z, second.next.z - second.z
-    weights = ridge_solve(x.T @ x, torch.full_like(x[0], 1e-3 * data.eta**2), x.T @ y)
-    here, after = y - x @ weights, y_next - x_next @ weights
-    significant = (here * after).sum(0) < -4.5 * (here * after).norm(dim=0)
-    return bool((significant & (correlation(here, after) < -0.03)).any())
 
 
 def _persistence(data: Transitions) -> float:

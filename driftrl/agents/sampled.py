@@ -63,8 +63,10 @@ class Sums:
     def columns(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The test functions [phi, psi], and [(gamma phi' - phi) / eta, R]."""
         tests = self.basis(batch.anchor.z)
-        phi = self.basis(batch.z) if self.data.lagged else tests
-        change = (batch.discount[:, None] * self.basis(batch.next.z) - phi) / batch.dt[:, None]
+        phi = self.basis(batch.reading) if self.data.lagged else tests
+        change = (batch.discount[:, None] * self.basis(batch.next.reading) - phi) / batch.dt[
+            :, None
+        ]
         return (
             torch.cat([tests, self.design.matrix(tests, batch.contrast)], dim=1),
             torch.cat([change, batch.reward[:, None]], dim=1),

@@ -24,8 +24,9 @@ CHUNK = 4096
 class Transitions:
     """The transitions that start at `rows` of a log.
 
-    With sensor noise, `lagged` is set: a reading shares its error with the increment that follows,
-    so increments are tested against the reading before, and an episode's first row has no use.
+    With sensor noise, `filtered` holds causal estimates of the standardised states. A reading
+    shares its error with the increment that follows, so increments are then tested against the
+    estimate one row back, and an episode's first row has no use.
     `persistence` is the chance that an action is simply the previous one, held.
     """
 
@@ -34,12 +35,16 @@ class Transitions:
     actions: Actions
     rows: NDArray[np.intp]
     seed: int = 0
-    lagged: bool = False
+    filtered: NDArray[np.float64] | None = None
     persistence: float = 0.0
     behaviour: "Behaviour | None" = None
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def lagged(self) -> bool:
+        return self.filtered is not None
 
     @property
     def eta(self) -> float:
@@ -127,8 +132,17 @@ class Batch:
         return Batch(self.data, self.rows - 1) if self.data.lagged else self
 
     @cached_property
-    def z(self) -> Tensor:
+    def reading(self) -> Tensor:
         return self.data.units.forward(self.column(self.data.log.states))
+
+    @cached_property
+    def z(self) -> Tensor:
+        """The best estimate of the state."""
+        return self.reading if self.data.filtered is None else self.column(self.data.filtered)
+
+    @cached_property
+    def increment(self) -> Tensor:
+        return self.next.reading - self.reading
 
     @cached_property
     def dt(self) -> Tensor:
@@ -136,7 +150,7 @@ class Batch:
 
     @cached_property
     def velocity(self) -> Tensor:
-        return (self.next.z - self.z) / self.dt[:, None]
+        return self.increment / self.dt[:, None]
 
     @cached_property
     def reward(self) -> Tensor:
@@ -178,7 +192,7 @@ class Batch:
         if self.logged_centre is not None:
             return self.logged_centre
         assert self.data.behaviour is not None
-        return self.data.behaviour.centre(self.z)
+        return self.data.behaviour.centre(self.reading)
 
     @cached_property
     def clean_terms(self) -> Tensor:

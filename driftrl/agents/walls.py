@@ -27,12 +27,12 @@ class Layers(nn.Module):
     @classmethod
     def find(cls, batch: Batch) -> list["Layers"]:
         """A wall is an extreme where rows crowd and yet move: a free path only grazes its own."""
-        squares = (batch.next.z - batch.z).square().repeat(1, 2)
+        squares = batch.increment.square().repeat(1, 2)
         step = squares.mean(0).sqrt()
-        sides = torch.cat([batch.z, -batch.z], dim=1)
+        sides = torch.cat([batch.reading, -batch.reading], dim=1)
         walls = sides.amin(0)
         if batch.data.lagged:  # the furthest reading overshoots a wall by some 3 sensor errors
-            echo = ((batch.z - batch.anchor.z) * (batch.next.z - batch.z)).mean(0).repeat(2)
+            echo = (batch.anchor.increment * batch.increment).mean(0).repeat(2)
             walls += 3 * (-echo).clamp_min(0.0).sqrt()
         near = sides - walls < step / 2
         lively = (squares * near).sum(0) > 0.1 * step**2 * near.sum(0)

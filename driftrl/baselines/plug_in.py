@@ -73,7 +73,7 @@ def _on_grid(data: Transitions, dynamics: Dynamics) -> Rule:
 
     reward, variance = function(dynamics.reward), function(dynamics.variance)
     # The grid's differences are unstable along a coordinate with next to no noise, so it gets some.
-    least = torch.where(dynamics.mean_variance < 2e-3, 0.05, dynamics.least_variance).numpy()
+    least = torch.where(dynamics.mean_variance < 2e-3, 0.05, 0.01 * dynamics.mean_variance).numpy()
     reflecting, absorbing = _walls(states)
     model = ControlledDiffusion(
         drift=function(dynamics.drift),
@@ -104,7 +104,7 @@ def _without_layers(field: Field) -> Field:
 
 def _walls(states: Batch) -> tuple[Any, ...]:
     """(low, high) of the reflecting and of the absorbing walls that the log shows, or None."""
-    ends = states.data.absorbing().next.z
+    ends = states.data.absorbing().next.reading
     walls = np.tile(np.outer([-np.inf, np.inf], np.ones(states.z.shape[1])), (2, 1, 1))
     seen = torch.cat([states.z, ends])
     for side, (extreme, inner) in enumerate(

@@ -16,8 +16,10 @@ from driftrl.agents.reach import reached
 from driftrl.agents.solver import DivergenceError, Solver
 from driftrl.agents.transitions import Transitions
 
-# Mean absolute Bellman residuals, in standard deviations of the reward.
-RESOLVED = 0.004  # below this, no richer class is tried, unless it costs next to nothing
+# Mean absolute Bellman residuals, in standard deviations of the reward. Below the first two, no
+# richer class is tried: the bar is higher in few dimensions, where trials are cheap.
+RESOLVED = {1: 0.0, 2: 0.004, 3: 0.004}
+RESOLVED_ABOVE = 0.03
 ROUGH = 0.02  # above this, v has features that the class cannot follow
 
 
@@ -62,20 +64,20 @@ def choose(
 ) -> tuple[FunctionClass, Basis, DenoisedMoments]:
     """Try the classes from the simplest up, and set the full equation for the best."""
     dim, n = data.log.states.shape[1], config.n_states
-    few = data.sample(n // 3 if dim <= 3 else n // 2)
+    few = data.covering(n // 3 if dim <= 3 else n // 2)[0]
     pushed = _pushed(dynamics, data, n // 6)
     model = LocalModel(dynamics, few, pushed)
     given = config.features
     trials: list[Trial] = []
     for features in given.candidates(dim) if given else [Polynomial(2), *Kernel().candidates(dim)]:
         trials.append(Trial.run(features, model))
-        if dim > 1 and trials[-1].misfit < RESOLVED:
+        if trials[-1].misfit < RESOLVED.get(dim, RESOLVED_ABOVE):
             break
     best = min(trials, key=lambda trial: trial.misfit)
     if given is None and dim > 3 and best.misfit > 5 * ROUGH:
         best = min(best, Trial.run(Neural(), model), key=lambda trial: trial.misfit)
     if pushed is None or best.misfit < ROUGH or isinstance(best.features, Neural):
-        model = LocalModel(dynamics, data.sample(n), pushed)
+        model = LocalModel(dynamics, data.covering(n)[0], pushed)
         return best.features, best.basis, DenoisedMoments(model, best.basis)
 
     def greedy(z: Tensor) -> Tensor:
@@ -96,7 +98,7 @@ def _pushed(dynamics: Dynamics, data: Transitions, count: int) -> Tensor | None:
     """Where logged actions lead if held a while. Above 3-D, features are too smooth to need it."""
     if data.log.states.shape[1] > 3:
         return None
-    logged = data.sample(5000)
+    logged = data.covering(5000)[0]
     order = torch.randint(len(logged), (16 * count + 256,), generator=data.generator())
     held = logged.terms[order]
     return reached(dynamics, logged, lambda z: held[: len(z)], 0.3, count)

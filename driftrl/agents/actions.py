@@ -20,6 +20,7 @@ class Actions(nn.Module):
 
     groups: list[slice]
     varying: int
+    width: int | None = None  # the columns of the user's actions, or None for indices
 
     @property
     def n_terms(self) -> int:
@@ -40,7 +41,7 @@ class Actions(nn.Module):
         raise NotImplementedError
 
     def supported(self, actions: Tensor, support: Tensor) -> Tensor:
-        """(n,): whether each action lies in its support."""
+        """(n,): whether each of the user's actions lies in its support."""
         raise NotImplementedError
 
     def probes(self) -> Tensor | None:
@@ -82,6 +83,32 @@ class FiniteActions(Actions):
         return torch.arange(len(self.contrasts), device=self.contrasts.device)
 
 
+class FewActions(FiniteActions):
+    """A Box of which the log tried only a few `points` (k, m). Any action counts as the nearest."""
+
+    points: Tensor
+
+    def __init__(self, points: Tensor) -> None:
+        super().__init__(points)
+        self.register_buffer("points", points)
+        self.width = points.shape[1]
+
+    def encode(self, actions: Tensor) -> Tensor:
+        return self.distances(actions).argmin(1)
+
+    def decode(self, actions: Tensor) -> Tensor:
+        return self.points[actions].float()
+
+    def distances(self, actions: Tensor) -> Tensor:
+        """(n, k), as shares of the points' range."""
+        span = self.points.amax(0) - self.points.amin(0)
+        return ((actions[:, None] - self.points) / torch.where(span > 0, span, 1.0)).abs().amax(2)
+
+    def supported(self, actions: Tensor, support: Tensor) -> Tensor:
+        near = self.distances(actions).amin(1) < 0.02
+        return near & super().supported(self.encode(actions), support)
+
+
 class BoxActions(Actions):
     """A box, mapped to [-1, 1]^m. The support is (n, 2, m): the lowest and the highest action.
 
@@ -95,7 +122,7 @@ class BoxActions(Actions):
 
     def __init__(self, bounds: Tensor, degree: int = 2) -> None:
         super().__init__()
-        self.size = m = bounds.shape[1]
+        self.size = self.width = m = bounds.shape[1]
         self.degree = degree if m == 1 else 2
         pairs = [(i, i) for i in range(m)] + list(combinations(range(m), 2))
         self.register_buffer("bounds", bounds)
@@ -143,6 +170,7 @@ class BoxActions(Actions):
         return maximisers.concave(h[:, : self.size], form, low, high)
 
     def supported(self, actions: Tensor, support: Tensor) -> Tensor:
+        actions = self.encode(actions)
         slack = 0.1 * (support[:, 1] - support[:, 0]) + 1e-6
         return ((actions >= support[:, 0] - slack) & (actions <= support[:, 1] + slack)).all(1)
 
@@ -156,8 +184,12 @@ class BoxActions(Actions):
     def admissible(self, constants: Tensor) -> Tensor:
         if self.size <= 2:
             return constants
+        # Scaled to a unit diagonal, no direction is left flatter than 0.01, so ascent is quick.
         values, vectors = torch.linalg.eigh(self._form(constants))
         form = (vectors * values.clamp_max(0.0)) @ vectors.T
+        root = (-form.diagonal()).clamp_min(1e-20).sqrt()
+        values, vectors = torch.linalg.eigh(form / torch.outer(root, root))
+        form = (vectors * values.clamp_max(-0.01)) @ vectors.T * torch.outer(root, root)
         first, second = self.pairs
         return form[first, second] * torch.where(first == second, 1, 2)  # type: ignore[no-any-return]
 

@@ -265,5 +265,5 @@ def load_agent(path: Path, device: DeviceArg = False) -> SobolevAlgo:
             ValueError,
             RuntimeError,
         ) as error:
-            raise ValueError(f"{path} is not a whole driftrl agent: {error}") from error
+            raise ValueError(f"{path} is not a whole driftrl agent ({error})") from error
     return agent

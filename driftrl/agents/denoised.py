@@ -11,7 +11,6 @@ from driftrl.agents.solver import Moments, System
 UPWIND = 0.3  # tau, in horizons
 RIDGE = 1e-6
 CAUTION = 1e-2
-ABSORPTION_PENALTY = 30.0
 
 
 class DenoisedMoments(Moments):
@@ -54,7 +53,9 @@ class DenoisedMoments(Moments):
         # scatter of the ends, from overshoot or sensor noise, would otherwise flatten.
         last = data.absorbing()
         self.ends, before = basis(last.next.reading), basis(last.anchor.z)
-        weight = (1 + ABSORPTION_PENALTY * model.gamma**10) / data.duration
+        # A weight of 1 is the Bellman equation's own. Short steps bear more, which firms up v.
+        step_variance = model.eta * float(model.dynamics.mean_variance.max())
+        weight = min(max(0.01 / step_variance, 1.0), 30.0) / data.duration
         self.penalty = torch.diag(ridges) + weight * before.T @ self.ends
 
     def start(self) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from driftrl.agents.actions import Actions, BoxActions
+from driftrl.agents.actions import Actions
 from driftrl.agents.solution import Solution
 
 CHUNK = 2048
@@ -47,8 +47,8 @@ def _matrix(name: str, values: ArrayLike, width: int) -> NDArray[Any]:
 
 def check_actions(actions: Actions, values: ArrayLike) -> NDArray[Any]:
     """The values as indices (n,), or as points (n, m) for a Box."""
-    if isinstance(actions, BoxActions):
-        return _matrix("actions", values, actions.size)
+    if actions.width is not None:
+        return _matrix("actions", values, actions.width)
     indices = np.asarray(values)
     indices = _matrix("actions", indices[:, None] if indices.ndim == 1 else indices, 1)[:, 0]
     valid = np.isin(indices, np.arange(actions.n_terms + 1))

@@ -27,7 +27,9 @@ class Learner:
             limit = min(config.split_iterations, limit or config.split_iterations)
         alpha = None if config.alpha is None else config.alpha * log.beta
         self.solver = Solver(plan.moments, alpha, limit)
-        self.solution = Solution.over(plan.data.covering(config.n_states)[0], plan.basis, alpha is None)
+        self.solution = Solution.over(
+            plan.data.covering(config.n_states)[0], plan.basis, alpha is None
+        )
         self.labels = Labels(
             levels=None if log.levels is None else log.levels.tolist(),
             state_names=list(log.state_names or ()) or None,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from driftrl.agents.actions import FewActions
 from driftrl.agents.config import SobolevConfig
 from driftrl.agents.dynamics import fit_model
 from driftrl.agents.features import Basis, FunctionClass, Kernel
@@ -28,8 +29,24 @@ class Plan:
 def plan_fit(log: Log, config: SobolevConfig, device: str = "cpu") -> Plan:
     if not config.variance_reduction:
         return _model_free(prepare(log, config.seed, device), config)
+    if reason := _beyond_the_model(log):
+        plan = _model_free(prepare(log, config.seed, device), config)
+        return replace(plan, notes=[*plan.notes, f"{reason}, so the fit is model-free."])
     data, dynamics = fit_model(log, config.seed, device)
     return Plan(data, *choose(data, dynamics, config), "denoised", _notes(data))
+
+
+def _beyond_the_model(log: Log) -> str | None:
+    """Why a smooth model cannot describe how this log's runs end, if it cannot."""
+    last = log.offsets[1:][log.absorbed] - 2
+    if not len(last):
+        return None
+    if (log.states[last] == log.states[last + 1]).all():
+        return "The log does not show where runs were absorbed"
+    usual = log.rewards[np.setdiff1d(log.origins, last, assume_unique=True)]
+    if len(usual) and np.mean(np.abs(log.rewards[last] - np.median(usual)) > np.ptp(usual)) > 0.05:
+        return "Absorption carries a reward of its own"
+    return None
 
 
 def model_free_features(data: Transitions) -> FunctionClass:
@@ -67,6 +84,14 @@ def _split(data: Transitions, count: int) -> list[Transitions]:
 
 def _notes(data: Transitions) -> list[str]:
     notes = []
+    if data.spikes:
+        notes.append(
+            f"{data.spikes} lone spike(s) in the states were replaced by their neighbours' mean."
+        )
+    if isinstance(data.actions, FewActions):
+        notes.append(
+            f"The policy keeps to the {len(data.actions.points)} points of the box that were tried."
+        )
     if data.lagged:
         notes.append("The states carry sensor noise, so increments were tested one row back.")
     if data.persistence > 0.1:

@@ -99,6 +99,5 @@ def _pushed(dynamics: Dynamics, data: Transitions, count: int) -> Tensor | None:
     if data.log.states.shape[1] > 3:
         return None
     logged = data.covering(5000)[0]
-    order = torch.randint(len(logged), (16 * count + 256,), generator=data.generator())
-    held = logged.terms[order]
-    return reached(dynamics, logged, lambda z: held[: len(z)], 0.3, count)
+    held = logged.terms[torch.randperm(len(logged), generator=data.generator())]
+    return reached(dynamics, logged, lambda z: held[torch.arange(len(z)) % len(held)], 0.3, count)

@@ -1,5 +1,7 @@
 """Finding sensor noise in a log, and seeing through it."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from driftrl.agents.features import Basis, Kernel, Polynomial
 from driftrl.agents.regression import ridge_solve
 from driftrl.agents.transitions import Batch, Transitions, correlation
 from driftrl.agents.walls import Layers
+from driftrl.datasets import Log
 
 LEAST_GAIN = 0.15  # the filter knows no drift, and lags by about 1 / gain rows
 
@@ -54,3 +57,24 @@ def filter_states(data: Transitions) -> NDArray[np.float64]:
         carried = np.repeat(smooth[starts] - column[starts], sizes)  # from the run before
         column[:] = smooth - carried * (1 - gain) ** age
     return z
+
+
+def without_spikes(log: Log) -> tuple[Log, int]:
+    """The log with its glitches mended, and their number.
+
+    A glitch is one reading that leaps five times as far as 99% of steps do, and comes straight
+    back. It takes its neighbours' mean, and its row the reward before, which may derive from it.
+    """
+    inner = np.flatnonzero((log.steps[:-1] > 0) & (log.steps[1:] > 0)) + 1
+    found = []
+    for x in log.states.T if len(inner) >= 200 else ():
+        steps = np.diff(x)
+        far = 5 * np.quantile(np.abs(steps[inner[:: 1 + len(inner) // 20_000]]), 0.99)
+        rows = inner[np.abs(steps[inner]) > (far or np.inf)]
+        found.append(rows[np.abs(steps[rows] + steps[rows - 1]) < 0.3 * np.abs(steps[rows])])
+    if not any(map(len, found)):
+        return log, 0
+    states, rewards = log.states.copy(), log.rewards.copy()
+    for x, rows in zip(states.T, found, strict=True):
+        x[rows], rewards[rows] = (x[rows - 1] + x[rows + 1]) / 2, rewards[rows - 1]
+    return replace(log, states=states, rewards=rewards), sum(map(len, found))

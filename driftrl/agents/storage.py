@@ -9,7 +9,7 @@ import torch
 from d3rlpy.serializable_config import CONFIG_STORAGE
 from torch import Tensor
 
-from driftrl.agents.actions import Actions, BoxActions, FiniteActions
+from driftrl.agents.actions import Actions, BoxActions, FewActions, FiniteActions
 from driftrl.agents.behaviour import behaviour_model
 from driftrl.agents.features import Basis, FunctionClass
 from driftrl.agents.solution import Solution
@@ -65,7 +65,9 @@ def read(file: IO[bytes], device: str) -> Fitted:
     features = _function_class(description["features"])
     edges: Tensor = tensors["edges"]
     actions: Actions
-    if description["degree"] is None:
+    if "behaviour.actions.points" in tensors:
+        actions = FewActions(tensors["behaviour.actions.points"])
+    elif description["degree"] is None:
         actions = FiniteActions(tensors["behaviour.actions.contrasts"])
     else:
         actions = BoxActions(tensors["behaviour.actions.bounds"], description["degree"])

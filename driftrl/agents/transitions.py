@@ -35,6 +35,7 @@ class Transitions:
     actions: Actions
     rows: NDArray[np.intp]
     seed: int = 0
+    spikes: int = 0  # readings that were replaced
     filtered: NDArray[np.float64] | None = None
     persistence: float = 0.0
     behaviour: "Behaviour | None" = None

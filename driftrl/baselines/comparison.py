@@ -58,9 +58,9 @@ def _regret(sweep: Sweep, name: str, results: Sequence[Result]) -> Section:
     ]
     if left_out := sweep.left_out(name):
         paragraphs.append(f"Not for this kind of action: {', '.join(left_out)}.")
-    return Section(
-        f"Regret on {name}", paragraphs, regret_table(results), [regret_picture(results)]
-    )
+    scored = any(result.regret is not None for result in results)
+    pictures = [regret_picture(results)] if scored else []
+    return Section(f"Regret on {name}", paragraphs, regret_table(results), pictures)
 
 
 def _portraits(name: str, results: Sequence[Result]) -> Section:

@@ -13,7 +13,10 @@ def make_env(name: str, parameters: list[str], **settings: float | None) -> Any:
     env_id = next((spelling for spelling in spellings if spelling in SUITE), None)
     if env_id is None:
         raise ValueError(f"there is no env {name!r}; choose from {', '.join(SUITE)}")
-    return gym.make(env_id, **(dict(map(_parameter, parameters)) | given_only(settings)))
+    keywords = dict(map(_parameter, parameters))
+    if twice := sorted(keywords.keys() & given_only(settings)):
+        raise ValueError(f"give {twice[0]} with --{twice[0]}, not with --param")
+    return gym.make(env_id, **keywords, **given_only(settings))
 
 
 def _parameter(text: str) -> tuple[str, Any]:

@@ -39,7 +39,7 @@ def as_log(
     if beta is None or eta is None:
         raise ValueError(
             "a plain d3rlpy dataset does not record its discount rate or time step: state beta "
-            "and eta in the config, or build the dataset with driftrl.datasets.from_arrays"
+            "and eta in the config or the call, or build it with driftrl.datasets.from_arrays"
         )
     return _flatten(dataset, beta, positive("eta", eta), action_space)
 
@@ -90,4 +90,6 @@ def _guess_space(dataset: ReplayBufferBase, actions: NDArray[np.float64]) -> Dis
     info = dataset.dataset_info
     if info.action_space == ActionSpace.DISCRETE:
         return Discrete(max(info.action_size, 1))
-    return Box(actions.min(axis=0), actions.max(axis=0), dtype=np.float64)
+    low, high = actions.min(axis=0), actions.max(axis=0)
+    high = np.where(high > low, high, low + 1 + np.abs(low))  # a Box cannot be flat
+    return Box(low, high, dtype=np.float64)

@@ -49,20 +49,25 @@ class Verdict:
 
 
 def assess(
-    candidate: SobolevConfig | SobolevAlgo | Policy, data: ReplayBufferBase | Log
+    candidate: SobolevConfig | SobolevAlgo | Policy,
+    data: ReplayBufferBase | Log,
+    *,
+    beta: float | None = None,
+    eta: float | None = None,
 ) -> Verdict:
     """Compare a policy with the one that made the log, from the log alone.
 
     `candidate` is a config, or a fixed function from states (n, d) to actions that was not learnt
     from this log. A config is fitted on each half of the log and judged on the other, so that its
     maximum cannot feed on the noise that it is judged by. An agent stands for its config.
+    `beta` and `eta` are for a plain d3rlpy dataset, where no config states them.
     """
     if isinstance(candidate, SobolevAlgo):
         candidate = candidate.config
     if isinstance(candidate, SobolevConfig):
-        log = _agent(candidate).read(data)
-    elif callable(candidate):
-        log = as_log(data)
+        log = _agent(candidate).read(as_log(data, beta or candidate.beta, eta or candidate.eta))
+    elif callable(candidate) and not isinstance(candidate, type):
+        log = as_log(data, beta, eta)
     else:
         raise TypeError(f"expected a Sobolev config or a policy function, got {candidate!r}")
     from_start = log.n_episodes >= FEWEST_RUNS and not (log.summary and log.summary.gaps)

@@ -72,7 +72,8 @@ def estimate_gain(
             chosen[key] = _act(policy, chunk)
         tests, rest = sums.columns(chunk)
         gap = sums.design.matrix(
-            tests[:, : sums.p], data.actions.terms(chosen[key]) - chunk.clean_terms
+            tests[:, : sums.p],
+            data.actions.terms(data.actions.encode(chosen[key])) - chunk.clean_terms,
         )
         return tests * chunk.dt[:, None], torch.cat([rest[:, :-1], gap, rest[:, -1:]], dim=1), gap
 
@@ -105,4 +106,4 @@ def _act(policy: Policy, batch: Batch) -> Tensor:
     actions: NDArray[Any] = check_actions(data.actions, policy(data.log.states[batch.rows]))
     if len(actions) != len(batch):
         raise ValueError(f"the policy returned {len(actions)} actions for {len(batch)} states")
-    return data.actions.encode(data.tensor(actions))
+    return data.tensor(actions)

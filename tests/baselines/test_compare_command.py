@@ -60,3 +60,10 @@ def test_help_lists_the_commands_without_importing_torch():
     assert not imported & {"torch", "d3rlpy", "matplotlib"}
     for name in "compare", "envs", "collect":
         assert name in done.stdout
+
+
+def test_when_every_run_fails_the_cause_is_shown(tmp_path):
+    options = f"compare --agents sobolev --seeds 1 --eta 1e-12 --out {tmp_path}"
+    result = CliRunner().invoke(app, options.split())
+    assert result.exit_code == 1 and "MemoryError" in result.output
+    assert "MemoryError" in (tmp_path / "report.html").read_text()

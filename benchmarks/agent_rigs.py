@@ -2,10 +2,9 @@
 
 import gymnasium as gym
 import numpy as np
+from agent_regret import FITS, score
 
-from driftrl.baselines.roster import CONTENDERS
 from driftrl.datasets import Gaussian, Softmax, collect
-from driftrl.envs import regret
 
 SEEDS = range(100, 105)
 ALL = {"hold": 0.3, "sensor_noise": 0.03, "jitter": 0.8}
@@ -23,8 +22,7 @@ for name in "OrnsteinUhlenbeck", "DoubleWell", "Follower", "Dividends", "Harvest
     for label, rig in rigs.items():
         runs = None if "duration" in rig else 500
         logs = (collect(env, runs, seed=seed, propensities=False, **rig) for seed in SEEDS)
-        regrets = [regret(env, CONTENDERS["sobolev"].fit(data, 0).predict) for data in logs]
+        regrets = [row["regret"] for row in score(FITS["sobolev"], env, logs)]  # NaN if it diverged
         print(
-            f"{name:<18}{label:<14} mean {np.mean(regrets):.4f}  worst {max(regrets):.4f}",
-            flush=True,
+            f"{name:<18}{label:<14} mean {np.mean(regrets):.4f}", np.round(regrets, 4), flush=True
         )

@@ -66,8 +66,9 @@ for name, options, runs in (
     agent = config.create()
     fit = seconds(agent.fit, data)
     ratios = calls(agent, data.log.states, load_agent) / cql_calls
+    judging = seconds(assess, config, data) / fit if data.log.states.shape[1] <= 20 else np.nan
     print(
         f"{name} {options}, {data.log.n_transitions:,} | {fit:.1f}, {fit / cql_fit:.1f} | "
-        f"{seconds(assess, config, data) / fit:.1f} | {ratios.round(1)}",
+        f"{judging:.1f} | {ratios.round(1)}",
         flush=True,
     )

@@ -74,8 +74,8 @@ def choose(
         if trials[-1].misfit < RESOLVED.get(dim, RESOLVED_ABOVE):
             break
     best = min(trials, key=lambda trial: trial.misfit)
-    if given is None and dim > 3 and best.misfit > 5 * ROUGH:
-        best = min(best, Trial.run(Neural(), model), key=lambda trial: trial.misfit)
+    if given is None and (costly := _last_resort(dim, best.misfit)):
+        best = min(best, Trial.run(costly, model), key=lambda trial: trial.misfit)
     if pushed is None or best.misfit < ROUGH or isinstance(best.features, Neural):
         model = LocalModel(dynamics, data.covering(n)[0], pushed)
         return best.features, best.basis, DenoisedMoments(model, best.basis)
@@ -92,6 +92,13 @@ def choose(
     basis = make_basis(best.features, data, dynamics, model.z)
     viscosity = min(0.15 * best.misfit, 0.02)
     return best.features, basis, DenoisedMoments(model, basis, viscosity=viscosity)
+
+
+def _last_resort(dim: int, misfit: float) -> FunctionClass | None:
+    """A class that is worth its cost only where the others fit badly."""
+    if dim == 1 and misfit > ROUGH:  # such as a long run that strays far from where v bends
+        return Kernel(0.04, 200)
+    return Neural() if dim > 3 and misfit > 5 * ROUGH else None
 
 
 def _pushed(dynamics: Dynamics, data: Transitions, count: int) -> Tensor | None:

@@ -33,7 +33,8 @@ def fit_model(log: Log, seed: int = 0, device: str = "cpu") -> tuple[Transitions
     if isinstance(data.actions, BoxActions) and data.actions.degree > 2:
         fields = dynamics.reward, dynamics.drift, dynamics.variance
         step = data.eta * data.sample(5000).velocity.square().mean(0).max().sqrt()
-        if step < SHORT_STEP and not any(field.weights[:, 3:].any() for field in fields):
+        higher = max(float(field.weights[:, 3:].abs().max()) for field in fields)
+        if step < SHORT_STEP and higher < 1e-6:  # an exact coordinate leaves rounding error to fit
             reward, drift, variance = (replace(f, weights=f.weights[:, :3]) for f in fields)
             dynamics = replace(dynamics, reward=reward, drift=drift, variance=variance)
             data = prepare(log, seed, device, degree=2)

@@ -27,9 +27,9 @@ def polynomial(powers: Tensor, low: Tensor, high: Tensor) -> Tensor:
     grid = torch.linspace(0, 1, 33, dtype=powers.dtype, device=powers.device)
     starts, cell = torch.minimum(low + (high - low) * grid, high), (high - low) / 32
     heights = _horner(powers, starts)
-    padded = torch.nn.functional.pad(heights, (1, 1), value=-1e300)
+    padded = torch.nn.functional.pad(heights, (1, 1), value=-1e30)
     peaks = (heights >= padded[:, :-2]) & (heights >= padded[:, 2:])
-    a = starts.gather(1, heights.masked_fill(~peaks, -1e300).topk(3, dim=1).indices)
+    a = starts.gather(1, heights.masked_fill(~peaks, -1e30).topk(3, dim=1).indices)
     left, right = torch.maximum(a - cell, low), torch.minimum(a + cell, high)
     order = torch.arange(1, powers.shape[1], dtype=powers.dtype, device=powers.device)
     slope = powers[:, 1:] * order

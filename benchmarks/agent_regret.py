@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from agent_problems import HELD_OUT, STRESS
 
-from driftrl.agents import DiscreteSobolevQConfig, DivergenceError, Kernel, SobolevQConfig
+from driftrl.agents import DivergenceError, Kernel, config_for
 from driftrl.baselines.linear import lspi_grid
 from driftrl.baselines.plug_in import fit_plug_in
 from driftrl.datasets import collect
@@ -56,8 +56,7 @@ def cases(group):
 
 def sobolev(**settings):
     def fit(data, seed):
-        kind = DiscreteSobolevQConfig if data.log.actions.ndim == 1 else SobolevQConfig
-        agent = kind(seed=seed, **settings).create()
+        agent = config_for(data.log)(seed=seed, **settings).create()
         agent.fit(data)
         return agent
 

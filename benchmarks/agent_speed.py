@@ -9,7 +9,7 @@ import d3rlpy
 import gymnasium as gym
 import numpy as np
 
-from driftrl.agents import DiscreteSobolevQConfig, SobolevQConfig, load_agent
+from driftrl.agents import config_for, load_agent
 from driftrl.datasets import collect
 from driftrl.evaluation import assess
 
@@ -62,7 +62,7 @@ for name, options, runs in (
     ("Manufactured", {"dim": 20}, 2000),
 ):
     data = collect(gym.make(f"driftrl/{name}-v0", **options), runs, seed=7)
-    config = DiscreteSobolevQConfig() if data.log.actions.ndim == 1 else SobolevQConfig()
+    config = config_for(data.log)()
     agent = config.create()
     fit = seconds(agent.fit, data)
     ratios = calls(agent, data.log.states, load_agent) / cql_calls

@@ -6,6 +6,7 @@ from driftrl.agents.algos import (
     SobolevAlgo,
     SobolevQ,
     SobolevQConfig,
+    config_for,
     load_agent,
 )
 from driftrl.agents.config import SobolevConfig
@@ -27,6 +28,7 @@ __all__ = [
     "SobolevConfig",
     "SobolevQ",
     "SobolevQConfig",
+    "config_for",
     "load_agent",
     "register_function_class",
 ]

@@ -117,10 +117,8 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
         """The dataset's log, once it is known to agree with the config."""
         config = self._config
         log = as_log(dataset, config.beta, config.eta)
-        discrete = isinstance(log.action_space, Discrete)
-        if discrete != (self.get_action_type() == ActionSpace.DISCRETE):
-            right = "DiscreteSobolevQConfig" if discrete else "SobolevQConfig"
-            raise ValueError(f"the dataset's actions are {log.action_space}: use {right}")
+        if not isinstance(config, right := config_for(log)):
+            raise ValueError(f"the dataset's actions are {log.action_space}: use {right.__name__}")
         rate = log.beta * log.eta
         if config.gamma is not None and not math.isclose(
             -math.log(config.gamma), rate, rel_tol=0.01
@@ -246,6 +244,11 @@ class SobolevQConfig(SobolevConfig):
 
 register_learnable(DiscreteSobolevQConfig)
 register_learnable(SobolevQConfig)
+
+
+def config_for(log: Log) -> type[DiscreteSobolevQConfig] | type[SobolevQConfig]:
+    """The config class for this log's kind of action."""
+    return DiscreteSobolevQConfig if isinstance(log.action_space, Discrete) else SobolevQConfig
 
 
 def load_agent(path: Path, device: DeviceArg = False) -> SobolevAlgo:

@@ -52,6 +52,9 @@ class Learner:
                 solver.step()
         best = solver.best
         self.solution.theta, self.solution.weights = best.theta, best.weights
+        notes = list(plan.notes)
+        if solver.restarts:
+            notes.append(f"v was regularised further, {solver.restarts} times, to find a solution.")
         summary = FitSummary(
             status=solver.status,
             iterations=len(solver.history),
@@ -59,10 +62,7 @@ class Learner:
             moments=plan.kind,
             features=str(plan.features),
             n_features=len(best.theta),
-            notes=plan.notes
-            + [f"v was regularised further, {solver.restarts} times, to find a solution."][
-                : solver.restarts
-            ],
+            notes=notes,
             residuals=solver.history,
         )
         metrics = {"residual": best.residual, "converged": float(summary.converged)}

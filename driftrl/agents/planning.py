@@ -38,7 +38,7 @@ def plan_fit(log: Log, config: SobolevConfig, device: str = "cpu") -> Plan:
 
 def _beyond_the_model(log: Log) -> str | None:
     """Why a smooth model cannot describe how this log's runs end, if it cannot."""
-    last = log.offsets[1:][log.absorbed] - 2
+    last = log.absorbing_origins
     if not len(last):
         return None
     if (log.states[last] == log.states[last + 1]).all():

@@ -223,7 +223,7 @@ class SampledMoments(Moments):
 
     def __init__(self, sums: Sums, ridge: float) -> None:
         self.sums = sums
-        self.v_ridges, self.q_ridges = sums.ridges(ridge)
+        self.v_ridges, q_ridges = sums.ridges(ridge)
         self.gram = sums.gram + torch.diag(self.v_ridges)
         self.greedy = Greedy(sums.basis, sums.states.anchor)
         self._deltas = sums.columns(sums.states)[1]
@@ -234,7 +234,7 @@ class SampledMoments(Moments):
         cross = torch.cat([sums.change, sums.reward[:, None]], dim=1)
         self._q_cross = cross[p:] - baseline @ cross[:p]
         self._tunings = 4  # the ridges settle with v, and are then held so that it can converge
-        self._response = ridge_solve(self._q_gram, self.q_ridges, self._q_cross)
+        self._response = ridge_solve(self._q_gram, q_ridges, self._q_cross)
 
     def start(self) -> tuple[Tensor, Tensor]:
         return self.sums.start()

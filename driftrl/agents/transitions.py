@@ -97,7 +97,7 @@ class Transitions:
 
     def absorbing(self) -> "Batch":
         """The transitions that end in an absorbing state."""
-        rows = self.log.offsets[1:][self.log.absorbed] - 2
+        rows = self.log.absorbing_origins
         return Batch(self, rows[np.isin(rows, self.rows)])
 
     def _thin(self, rows: NDArray[np.intp], count: int) -> NDArray[np.intp]:
@@ -161,8 +161,7 @@ class Batch:
     @cached_property
     def discount(self) -> Tensor:
         """exp(-dt), and 0 where the next state absorbs."""
-        log = self.data.log
-        absorbs = np.isin(self.rows, log.offsets[1:][log.absorbed] - 2)
+        absorbs = np.isin(self.rows, self.data.log.absorbing_origins)
         return torch.exp(-self.dt) * self.data.tensor(~absorbs)
 
     @cached_property

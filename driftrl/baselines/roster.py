@@ -5,7 +5,7 @@ from typing import Any
 
 from gymnasium.spaces import Discrete
 
-from driftrl.agents import DiscreteSobolevQConfig, SobolevQConfig
+from driftrl.agents import config_for
 from driftrl.baselines.contender import Contender
 from driftrl.baselines.deep import fit_cql, fit_nfq
 from driftrl.baselines.linear import fit_fqi, fit_lspi
@@ -15,7 +15,7 @@ from driftrl.datasets import DiffusionDataset
 
 def _sobolev(name: str, description: str, paper: bool = False, **settings: Any) -> Contender:
     def fit(data: DiffusionDataset, seed: int) -> Any:
-        kind = DiscreteSobolevQConfig if isinstance(data.action_space, Discrete) else SobolevQConfig
+        kind = config_for(data.log)
         agent = (kind.paper if paper else kind)(seed=seed, **settings).create()
         agent.fit(data, show_progress=False)
         return agent

@@ -33,12 +33,12 @@ def fit(
         causes = " ".join(f.text for f in inspection.findings if f.grade == "stop")
         raise ValueError(f"no policy was made, since the log cannot support one. {causes}")
 
-    from driftrl.agents import DiscreteSobolevQConfig, SobolevQConfig
+    from driftrl.agents import config_for
     from driftrl.datasets import DiffusionDataset
     from driftrl.evaluation import assess
     from driftrl.evaluation.fit_report import remarks, write_fit_report
 
-    config = (DiscreteSobolevQConfig if log.actions.ndim == 1 else SobolevQConfig)(seed=seed)
+    config = config_for(log)(seed=seed)
     agent, data = config.create(), DiffusionDataset(log)
     with working("Fitting"):
         agent.fit(data, show_progress=False)

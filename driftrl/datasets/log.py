@@ -51,6 +51,11 @@ class Log:
         return np.flatnonzero(self.steps)
 
     @cached_property
+    def absorbing_origins(self) -> NDArray[np.int64]:
+        """The rows that start a transition into an absorbing state."""
+        return self.offsets[1:][self.absorbed] - 2
+
+    @cached_property
     def eta(self) -> float:
         """The mean step; exactly the step where all are equal."""
         if np.count_nonzero(self.steps == self.steps[0]) == self.n_transitions:

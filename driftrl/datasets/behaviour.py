@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from driftrl.datasets import checks
 from driftrl.datasets.checks import Floats
@@ -86,7 +86,7 @@ class Softmax(Behaviour):
             raise ValueError("Softmax needs discrete actions; for a Box use Gaussian")
         k = len(env.model.levels)
         rates = env.truth.advantage(np.repeat(x, k, axis=0), np.tile(np.arange(k), len(x)))
-        return Categorical(softmax(rates.reshape(-1, k) / self.temperature, axis=1))
+        return Categorical(scipy.special.softmax(rates.reshape(-1, k) / self.temperature, axis=1))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from driftrl.datasets.checks import Floats
 from driftrl.envs.model import Actions
@@ -84,6 +84,7 @@ class ClippedNormal:
         low, high, shift = self.box[0] - centre, self.box[1] - centre, self.mean - centre
         std = np.maximum(self.std, 1e-100)
         a, b = (((end - shift) / std).clip(-40, 40) for end in (low, high))
+        ndtr = scipy.special.ndtr
         below, above = ndtr(a), ndtr(-b)
         inside = np.where(a > 0, ndtr(-a) - above, ndtr(b) - below)
         at_a, at_b = (np.exp(-z * z / 2) / np.sqrt(2 * np.pi) for z in (a, b))

@@ -1,13 +1,18 @@
 """The step-eta MDP on a mesh, as linear operators."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, SuperLU, gmres, splu
+import scipy
 
 from driftrl.envs.checks import Array
 from driftrl.envs.truth.mesh import Mesh
+
+Inverse = Callable[[Array], Array]
 
 # exp(z) = sum_j _WEIGHTS[j] / (1 - _POLE z)^(j + 1) + O(z^4). The sum decays as z -> -inf and
 # needs one factorisation; it is the stability function of the three-stage L-stable SDIRK method.
@@ -25,9 +30,9 @@ class Chain:
     def __init__(self, mesh: Mesh, controls: Array, eta: float, beta: float, pieces: int) -> None:
         self.mesh, self.eta, self.beta, self.pieces = mesh, eta, beta, pieces
         self.generators = [mesh.generator(control) for control in controls]
-        self._identity = sparse.eye_array(len(mesh.nodes))
+        self._identity = scipy.sparse.eye_array(len(mesh.nodes))
         self._resolvents = [
-            _factorise(self._identity - _POLE * eta / pieces * generator)
+            _invert(self._identity - _POLE * eta / pieces * generator)
             for generator in (self.generators if eta else [])
         ]
 
@@ -35,14 +40,14 @@ class Chain:
         """(nodes, k): F_k v."""
         if self.eta == 0:
             return np.stack([matrix @ v - self.beta * v for matrix in self.generators], axis=1)
-        ahead = np.stack([self._propagate(lu, v) for lu in self._resolvents], axis=1)
+        ahead = np.stack([self._propagate(each, v) for each in self._resolvents], axis=1)
         return (math.exp(-self.beta * self.eta) * ahead - v[:, None]) / self.eta
 
-    def _propagate(self, resolvent: SuperLU, v: Array) -> Array:
+    def _propagate(self, resolvent: Inverse, v: Array) -> Array:
         for _ in range(self.pieces):
             total = np.zeros_like(v)
             for weight in _WEIGHTS[::-1]:
-                total = resolvent.solve(total + weight * v)
+                total = resolvent(total + weight * v)
             v = total
         return v
 
@@ -53,22 +58,23 @@ class Chain:
         work does not grow as eta shrinks.
         """
         mixed = sum(
-            sparse.diags_array(column) @ generator
+            scipy.sparse.diags_array(column) @ generator
             for column, generator in zip(weights.T, self.generators, strict=True)
         )
-        continuous = _factorise(self.beta * self._identity - mixed)
+        continuous = _invert(self.beta * self._identity - mixed)
         rewards = rewards * self.mesh.alive
 
         def guess(r: Array) -> Array:
-            return np.asarray(continuous.solve(r) + 0.7 * self.eta * r)
+            return np.asarray(continuous(r) + 0.7 * self.eta * r)
 
         def rewards_of_guess(r: Array) -> Array:
             return np.asarray(-np.einsum("nk,nk->n", weights, self.flows(guess(r))))
 
         if self.eta == 0:
             return guess(rewards)
-        operator = LinearOperator(self._identity.shape, rewards_of_guess, dtype=np.float64)
-        solution, failed = gmres(operator, rewards, rtol=tolerance, restart=60, maxiter=5)
+        linalg = scipy.sparse.linalg
+        operator = linalg.LinearOperator(self._identity.shape, rewards_of_guess, dtype=np.float64)
+        solution, failed = linalg.gmres(operator, rewards, rtol=tolerance, restart=60, maxiter=5)
         if failed:
             raise ArithmeticError(
                 f"policy evaluation on the grid did not converge at eta = {self.eta:g}; "
@@ -77,6 +83,17 @@ class Chain:
         return guess(solution)
 
 
-def _factorise(matrix: sparse.sparray) -> SuperLU:
-    # The pattern is almost symmetric and the diagonal strong, so this ordering fills in least.
-    return splu(sparse.csc_array(matrix), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+def _invert(matrix: scipy.sparse.sparray) -> Inverse:
+    """The function that solves `matrix @ x = b`, from one sparse LU factorisation.
+
+    The pattern is almost symmetric and the diagonal strong along rows. So the transpose, in this
+    ordering and with no padding of supernodes, has the smallest factors and the quickest solves.
+    """
+    factors = scipy.sparse.linalg.splu(
+        scipy.sparse.csc_array(matrix.T),
+        permc_spec="MMD_AT_PLUS_A",
+        diag_pivot_thresh=0.01,
+        relax=1,
+        panel_size=1,
+    )
+    return partial(factors.solve, trans="T")

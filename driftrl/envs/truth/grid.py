@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import RegularGridInterpolator
+import scipy
 
 from driftrl.envs import checks
 from driftrl.envs.checks import Array
@@ -143,7 +143,8 @@ class GridTruth(Truth):
             gaps.clip(min=0).reshape(-1, nodes).mean(axis=0),
             1e-9 if self.model.dim == 1 else 1e-4,
         )
-        between = RegularGridInterpolator(self.mesh.axes, losses.reshape(self.mesh.shape))
+        table = losses.reshape(self.mesh.shape)
+        between = scipy.interpolate.RegularGridInterpolator(self.mesh.axes, table)
         return Estimate(max(float(between(self._starts).mean()), 0.0), 0.0)
 
 

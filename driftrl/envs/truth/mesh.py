@@ -1,14 +1,15 @@
 """A tensor grid of states, and finite differences of a diffusion's generator on it."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.interpolate import NdBSpline, make_interp_spline
 
 from driftrl.envs.checks import Array
 from driftrl.envs.model import ControlledDiffusion
@@ -41,11 +42,13 @@ class Mesh:
             for i, axis in enumerate(axes)
         ]
 
-    def _along(self, i: int, matrix: sparse.csr_array) -> sparse.csr_array:
-        factors = [matrix if j == i else sparse.eye_array(n) for j, n in enumerate(self.shape)]
-        return sparse.csr_array(reduce(sparse.kron, factors))
+    def _along(self, i: int, matrix: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+        factors = [
+            matrix if j == i else scipy.sparse.eye_array(n) for j, n in enumerate(self.shape)
+        ]
+        return scipy.sparse.csr_array(reduce(scipy.sparse.kron, factors))
 
-    def generator(self, control: Array) -> sparse.csr_array:
+    def generator(self, control: Array) -> scipy.sparse.csr_array:
         """L = b . grad + tr(Lambda hess) / 2 for one (m,) control; zero on absorbed nodes."""
         model, x = self.model, self.nodes
         u = np.tile(control, (len(x), 1))
@@ -69,16 +72,18 @@ class Mesh:
             for i, j in itertools.combinations(range(model.dim), 2):
                 covariance = model.correlation[i, j] * sigma[:, i] * sigma[:, j]
                 terms.append((covariance * interior, central[i] @ central[j]))
-        return sum(sparse.diags_array(weight * self.alive) @ matrix for weight, matrix in terms)
+        return sum(
+            scipy.sparse.diags_array(weight * self.alive) @ matrix for weight, matrix in terms
+        )
 
-    def spline(self, values: Array) -> NdBSpline:
+    def spline(self, values: Array) -> scipy.interpolate.NdBSpline:
         """The cubic spline through (nodes, k) values. Evaluate it at `clip`ped states."""
         coefficients, knots = values.reshape(*self.shape, -1), []
         for i, axis in enumerate(self.axes):
-            curve = make_interp_spline(axis, coefficients, axis=i)
+            curve = scipy.interpolate.make_interp_spline(axis, coefficients, axis=i)
             coefficients = np.moveaxis(curve.c, 0, i)
             knots.append(curve.t)
-        return NdBSpline(tuple(knots), coefficients, 3)
+        return scipy.interpolate.NdBSpline(tuple(knots), coefficients, 3)
 
     def clip(self, x: Array) -> Array:
         """The nearest states within the grid."""
@@ -105,7 +110,7 @@ class Mesh:
         return np.stack([tensor(list(map(shifted, self.axes, shift))) for shift in shifts])
 
 
-def _stencils(axis: Array, mirrors: NDArray[np.bool_]) -> list[sparse.csr_array]:
+def _stencils(axis: Array, mirrors: NDArray[np.bool_]) -> list[scipy.sparse.csr_array]:
     """First derivatives leaning forward and backward, and the second derivative, on one axis."""
     n = len(axis)
     inner, first, last = np.arange(1, n - 1), np.array([0]), np.array([n - 1])
@@ -122,7 +127,7 @@ def _stencils(axis: Array, mirrors: NDArray[np.bool_]) -> list[sparse.csr_array]
 
 def _derivative(
     axis: Array, rows: NDArray[np.intp], offsets: tuple[int, ...], order: int = 1
-) -> sparse.csr_array:
+) -> scipy.sparse.csr_array:
     """On the given rows, the derivative of the polynomial through the nodes at those offsets."""
     columns = rows[:, None] + offsets
     distance = axis[columns] - axis[rows, None]
@@ -130,4 +135,4 @@ def _derivative(
     powers = (distance / width)[:, None, :] ** np.arange(len(offsets))[:, None]
     weights = np.linalg.inv(powers)[:, :, order] * math.factorial(order) / width**order
     entries = weights.ravel(), (np.repeat(rows, len(offsets)), columns.ravel())
-    return sparse.csr_array(entries, shape=(len(axis), len(axis)))
+    return scipy.sparse.csr_array(entries, shape=(len(axis), len(axis)))

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import expm, solve_continuous_are, solve_discrete_are
+import scipy
 
 from driftrl.envs.checks import Array
 from driftrl.envs.model import Actions, ControlledDiffusion
@@ -169,7 +169,7 @@ def _continuous(terms: Coefficients, eta: float, beta: float) -> tuple[Array, fl
     """P, the value's constant, and the action's rows of the quadratic form of -advantage."""
     n, c = len(terms.flow), terms.cost
     a, b = terms.flow[:, :n] - beta / 2 * np.eye(n), terms.flow[:, n:]
-    p = solve_continuous_are(a, b, c[:n, :n], c[n:, n:], s=c[:n, n:])
+    p = scipy.linalg.solve_continuous_are(a, b, c[:n, :n], c[n:, n:], s=c[:n, n:])
     rows = np.hstack([c[n:, :n] + b.T @ p, c[n:, n:]])
     return p, float(np.trace(p @ terms.covariance)) / beta, rows
 
@@ -180,13 +180,16 @@ def _sampled(terms: Coefficients, eta: float, beta: float) -> tuple[Array, float
     a = terms.flow[:, :n]
     # The integral holds exp(-a t), so take it over a short time and double that up to eta.
     doublings = math.ceil(math.log2(1 + eta * np.linalg.norm(a, 1)))
-    blocks = expm(eta / 2**doublings * np.block([[-a, terms.covariance], [0 * a, a.T]]))
+    blocks = scipy.linalg.expm(
+        eta / 2**doublings * np.block([[-a, terms.covariance], [0 * a, a.T]])
+    )
     growth = blocks[n:, n:].T
     covariance = growth @ blocks[:n, n:]
     for _ in range(doublings):
         covariance, growth = covariance + growth @ covariance @ growth.T, growth @ growth
-    ahead = expm(eta * np.pad(terms.flow, ((0, size - n), (0, 0))))[:n] * math.exp(-beta * eta / 2)
+    held = np.pad(terms.flow, ((0, size - n), (0, 0)))
+    ahead = scipy.linalg.expm(eta * held)[:n] * math.exp(-beta * eta / 2)
     a, b = ahead[:, :n], ahead[:, n:]
-    p = solve_discrete_are(a, b, eta * c[:n, :n], eta * c[n:, n:], s=eta * c[:n, n:])
+    p = scipy.linalg.solve_discrete_are(a, b, eta * c[:n, :n], eta * c[n:, n:], s=eta * c[:n, n:])
     constant = float(np.trace(p @ covariance)) / math.expm1(beta * eta)
     return p, constant, c[n:] + b.T @ p @ ahead / eta

@@ -87,10 +87,11 @@ class Rollout:
         return absorbed
 
     def _observe(self, rows: Ints, x: Floats) -> Floats:
-        self._states[rows] = x
+        _put(self._states, rows, x)
         if self._rig.exact:
             return x
-        self._readings[rows] = reading = self._rig.read(x, self._rng)
+        reading = self._rig.read(x, self._rng)
+        _put(self._readings, rows, reading)
         return reading
 
     def _act(self, seen: Floats) -> Actions:
@@ -105,21 +106,22 @@ class Rollout:
         return actions
 
     def _end_runs(self, absorbed: Flags, stopped: Flags) -> None:
-        ended = absorbed | stopped
+        over = absorbed | stopped
+        (ended,) = over.nonzero()  # indices, since `take` is several times quicker than a mask
         last = self._row[ended]
-        self._observe(last, self._x[ended])
-        self._actions[last], self._steps[last] = self._actions[last - 1], 0.0
+        self._observe(last, self._x.take(ended, axis=0))
         self._ended.append((self._first[ended], last, absorbed[ended]))
         if self._restart and (again := absorbed & ~stopped).any():
             self._row[again] += 1
             self._first[again] = self._row[again]
             self._x[again] = self._env.first_states(self._rng, int(again.sum()))
-        live = ~(stopped if self._restart else ended)
+        (live,) = (~(stopped if self._restart else over)).nonzero()
         self._first, self._row = self._first[live], self._row[live]
-        self._stop, self._x = self._stop[live], self._x[live]
+        self._stop, self._x = self._stop[live], self._x.take(live, axis=0)
 
     def _paths(self) -> Paths:
         first, last, absorbed = (np.concatenate(part) for part in zip(*self._ended, strict=True))
+        self._actions[last], self._steps[last] = self._actions[last - 1], 0.0
         order = np.argsort(first)
         offsets = np.r_[0, np.cumsum((last - first + 1)[order])]
         full = offsets[-1] == len(self._steps)
@@ -129,3 +131,9 @@ class Rollout:
         return Paths(
             states, readings, self._actions[rows], self._steps[rows], offsets, absorbed[order]
         )
+
+
+def _put(table: Floats, rows: Ints, values: Floats) -> None:
+    """table[rows] = values, moving each row as one item, which is up to three times as quick."""
+    item = f"V{table.strides[0]}"
+    table.view(item).put(rows, np.ascontiguousarray(values, table.dtype).view(item))

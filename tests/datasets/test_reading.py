@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from driftrl.datasets import read_log
+from driftrl.datasets.tables.query import Query
 
 ROWS = ["0,-1,1200.5", "0.5,2.5,1300.25", "1,-1,990", "1.5,2.5,1010.125"]
 CLEAN = "\n".join(["t,u,y", *ROWS, ""])
@@ -153,6 +154,19 @@ def test_what_is_wrong_or_ambiguous_is_refused_by_name(read, text, options, mess
 @pytest.mark.parametrize(("decimal", "first"), [(",", 1.2), (".", 1200)])
 def test_a_stated_decimal_mark_settles_it(read, decimal, first):
     assert read("t;u;y\n0;0;1,200\n1;1;1,300\n", decimal=decimal).states[0, 0] == first
+
+
+def test_rows_that_a_logger_adds_between_passes_are_left_out(read, tmp_path, monkeypatch):
+    fetch = Query.fetch
+
+    def fetch_and_log_a_row(query, picks):
+        found = fetch(query, picks)
+        with open(tmp_path / "log.csv", "a") as file:
+            file.write("2;-1;5,5\n")
+        return found
+
+    monkeypatch.setattr(Query, "fetch", fetch_and_log_a_row)
+    assert_clean(read(GERMAN))  # decimal commas take several passes
 
 
 def test_gaps_and_missing_cells_end_runs_and_are_counted(read):

@@ -50,11 +50,12 @@ def read_actions(
 def _few_distinct(u: Floats) -> Floats | None:
     """The distinct rows in order, unless there are many. This is quicker than sorting them all."""
     found: list[Floats] = []
-    while len(u):
+    unseen = np.ones(len(u), bool)
+    while unseen.any():
         if len(found) == FEW:
             return None
-        found.append(u[0].copy())
-        u = u[(u != u[0]).any(axis=1)]
+        found.append(u[unseen.argmax()])
+        unseen &= (u != found[-1]).any(axis=1)
     return np.unique(found, axis=0)
 
 
@@ -67,8 +68,8 @@ def _as_levels(
     nearest, distance = np.zeros(len(u), np.int64), np.full(len(u), np.inf)
     for index, level in enumerate(levels):
         to_level = (abs(u - level) / scale).max(axis=1)
-        nearest[to_level < distance] = index
-        distance = np.minimum(distance, to_level)
+        np.putmask(nearest, to_level < distance, index)
+        np.minimum(distance, to_level, out=distance)
     listed = ", ".join(map(_show, levels))
     refuse(
         distance > _SAME_LEVEL,

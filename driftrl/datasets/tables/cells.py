@@ -14,6 +14,12 @@ def tidy(cell: str) -> str:
     return f"trim(coalesce({cell}, ''), ' \"\t\u00a0')"
 
 
+def is_blank(cell: str) -> str:
+    """Trimming is slow, so a cell that starts with a visible ASCII character is spared it."""
+    trimmed = f"coalesce(trim({cell}) = '', true)"
+    return f"CASE WHEN {cell} BETWEEN '!' AND '~' THEN false ELSE {trimmed} END"
+
+
 def is_missing(cell: str) -> str:
     return f"lower({tidy(cell)}) IN ({_BLANKS})"
 
@@ -47,9 +53,9 @@ def iso_stamp(cell: str) -> str:
         {_otherwise(cell)})"""
 
 
-def formatted_stamp(cell: str) -> str:
-    """Microseconds, by the strptime format in the query's one parameter."""
-    return f"coalesce(epoch_us(try_strptime({tidy(cell)}, ?)), {_otherwise(cell)})"
+def formatted_stamp(cell: str, time_format: str) -> str:
+    """Microseconds, by a strptime format."""
+    return f"coalesce(epoch_us(try_strptime({tidy(cell)}, {time_format})), {_otherwise(cell)})"
 
 
 def _otherwise(cell: str) -> str:

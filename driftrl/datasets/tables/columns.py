@@ -23,6 +23,12 @@ def matches(names: Sequence[str], column: Column) -> list[int]:
     return [int(column)] if 0 <= int(column) < len(names) else []
 
 
+def count_named(names: Sequence[str], columns: Sequence[str]) -> int:
+    """How many of `columns` match some name."""
+    known = set(map(_loose, names))
+    return sum(_loose(column) in known for column in columns)
+
+
 def find(names: Sequence[str], column: Column) -> int:
     """The one position that `column` means."""
     found = matches(names, column)

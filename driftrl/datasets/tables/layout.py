@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median_high
 from typing import NamedTuple
 
-from driftrl.datasets.tables.columns import Column, column_names, is_position, matches
+from driftrl.datasets.tables.columns import Column, column_names, count_named, is_position
 
 SPACES = " "  # as a separator: any run of blanks
 
@@ -41,11 +41,11 @@ class Layout:
             return len(above)
         return sum(1 for _ in csv.reader(above, delimiter=self.separator, skipinitialspace=True))
 
-    def line_of(self, record: int) -> int:
+    def where(self, record: int) -> str:
         """The line on which a record starts. Like DuckDB, this counts no blank line as one."""
         with self.path.open(encoding=self.encoding, errors="replace") as file:
             records = _records(islice(file, self.first.line - 1, None), self.separator)
-            return self.first.line - 1 + next(islice(records, record, None)).line
+            return f"line {self.first.line - 1 + next(islice(records, record, None)).line}"
 
 
 def find_layout(
@@ -56,15 +56,15 @@ def find_layout(
         head = [line.removeprefix("\ufeff").lstrip("#") for line in islice(file, _HEAD_LINES)]
     if not any(line.strip() for line in head):
         raise ValueError("the file is empty")
-    splits = {}
+    splits, named = {}, [str(column) for column in wanted if not is_position(column)]
     for candidate in [separator] if separator else _SEPARATORS:
         records = [record for record in _records(head, candidate) if any(record.cells)]
         if records and median_high(len(record.cells) for record in records) > 1:
             splits[candidate] = records
     if not splits:
         raise ValueError("its rows do not split into columns; state the separator")
-    chosen = max(splits, key=lambda s: max(_score(r, wanted) for r in splits[s]))
-    return Layout(path, encoding, chosen, *_locate(splits[chosen], wanted))
+    chosen = max(splits, key=lambda s: max(count_named(r.cells, named) for r in splits[s]))
+    return Layout(path, encoding, chosen, *_locate(splits[chosen], named))
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
@@ -79,16 +79,11 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
         start = reader.line_num + 1
 
 
-def _score(record: Record, wanted: Sequence[Column]) -> int:
-    """How many of the columns wanted by name the record names."""
-    return sum(bool(matches(record.cells, c)) for c in wanted if not is_position(c))
-
-
 def _figures(record: Record) -> int:
     return sum(bool(_FIGURES.fullmatch(cell)) for cell in record.cells)
 
 
-def _locate(records: list[Record], wanted: Sequence[Column]) -> tuple[list[str], Record, list[str]]:
+def _locate(records: list[Record], wanted: Sequence[str]) -> tuple[list[str], Record, list[str]]:
     """The column names, the first row of data, and notes on the lines above it."""
     header = _header(records, wanted)
     below = [record for record in records if header is None or record.line > header.line]
@@ -107,10 +102,10 @@ def _locate(records: list[Record], wanted: Sequence[Column]) -> tuple[list[str],
     return column_names(header.cells if header else [], width), first, notes
 
 
-def _header(records: list[Record], wanted: Sequence[Column]) -> Record | None:
+def _header(records: list[Record], wanted: Sequence[str]) -> Record | None:
     """The record that names most wanted columns; else the top full row of text above the data."""
-    named = max(records, key=lambda record: _score(record, wanted))
-    if _score(named, wanted):
+    named = max(records, key=lambda record: count_named(record.cells, wanted))
+    if count_named(named.cells, wanted):
         return named
     first = _first_data(records)
     texts: list[Record] = []

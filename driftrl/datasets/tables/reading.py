@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftrl.datasets.arrays import log_from_arrays
-from driftrl.datasets.checks import Flags, Floats, refuse
+from driftrl.datasets.checks import Flags, refuse
 from driftrl.datasets.log import Log
 from driftrl.datasets.summary import ReadingSummary
 from driftrl.datasets.tables.actions import read_actions
@@ -76,48 +76,17 @@ def log_from_table(
     states, actions = _listed("states", states), _listed("actions", actions)
     wanted = [c for c in (*states, *actions, reward, time, episode, terminal) if c is not None]
     with _naming(source), connect() as db:
-        opened = open_source(db, source, wanted, separator, encoding)
-        roles = Roles.among(opened.names, states, actions, reward, time, episode, terminal)
-        table = Table(db, opened, roles.used)
-        values = _read_columns(table, roles, decimal, time_format)
-        log = _assemble(table, roles, values, max_step, levels, bounds, beta=beta, eta=eta)
+        query = open_source(db, source, wanted, separator, encoding)
+        roles = Roles.among(query.names, states, actions, reward, time, episode, terminal)
+        table = Table(query, roles, decimal, time_format)
+        log = _assemble(table, roles, max_step, levels, bounds, beta=beta, eta=eta)
     origin = os.path.basename(source) if isinstance(source, str | os.PathLike) else "DataFrame"
     return replace(log, provenance={"source": origin, "reward": str(reward)})
-
-
-def _read_columns(
-    table: Table, roles: Roles, decimal: str | None, time_format: str | None
-) -> dict[int, Floats]:
-    """Each used column by position, with NaN where a cell is missing."""
-    time, values = roles.time, {}
-    if time is not None and (time_format or table.holds_stamps(time)):
-        stamps = table.microseconds(time, time_format)
-        values[time] = (stamps - np.fmin.reduce(stamps)) / 1e6
-        table.notes.append("Time is in seconds, and beta is per second")
-    counter = None if time in values else time  # a time column of plain numbers
-    numeric = {*roles.numeric} if counter is None else {*roles.numeric, counter}
-    values |= table.numbers(sorted(numeric - values.keys()), decimal)
-    if counter is not None:
-        table.notes.append(_time_unit(table.names[counter], values[counter]))
-    if roles.episode is not None and roles.episode not in values:
-        values[roles.episode] = table.labels(roles.episode)
-    for column, entries in values.items():
-        if np.isnan(entries).all():
-            raise ValueError(f"the column {table.names[column]!r} has no values")
-    return values
-
-
-def _time_unit(name: str, times: Floats) -> str:
-    note = f"Time is in the unit of {name!r}, and beta is per that unit"
-    if np.fmin.reduce(times) > 32_874 and np.fmax.reduce(times) < 54_789:  # 1990 to 2050
-        return f"{note}. These look like a spreadsheet's serial dates; if so, the unit is a day"
-    return note
 
 
 def _assemble(
     table: Table,
     roles: Roles,
-    values: dict[int, Floats],
     max_step: float | None,
     levels: ArrayLike | None,
     bounds: ArrayLike | None,
@@ -125,8 +94,9 @@ def _assemble(
     beta: float,
     eta: float | None,
 ) -> Log:
+    values = table.values
     missing = sum((np.isnan(column) for column in values.values()), np.zeros(len(table), np.int64))
-    runs = _runs(table, roles, values, missing == 0, max_step)
+    runs = _runs(table, roles, missing == 0, max_step)
     kept = {column: entries[runs.rows] for column, entries in values.items()}
 
     def where(k: int) -> str:
@@ -155,13 +125,8 @@ def _assemble(
     return replace(log, summary=_summarise(table, runs, log, missing, actions.choice))
 
 
-def _runs(
-    table: Table,
-    roles: Roles,
-    values: dict[int, Floats],
-    complete: Flags,
-    max_step: float | None,
-) -> Runs:
+def _runs(table: Table, roles: Roles, complete: Flags, max_step: float | None) -> Runs:
+    values = table.values
     times, labels = (None if i is None else values[i] for i in (roles.time, roles.episode))
     flags = np.zeros(len(table)) if roles.terminal is None else values[roles.terminal]
     refuse(

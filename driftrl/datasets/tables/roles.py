@@ -39,10 +39,6 @@ class Roles:
         terminal = [] if self.terminal is None else [self.terminal]
         return sorted({*self.states, *self.actions, *reward, *terminal})
 
-    @property
-    def used(self) -> list[int]:
-        return sorted({*self.numeric, *(i for i in (self.time, self.episode) if i is not None)})
-
 
 def _reward(names: list[str], reward: Column | None, taken: list[int | None]) -> int | Expression:
     if reward is None or (isinstance(reward, str) and not matches(names, reward)):

@@ -11,7 +11,7 @@ import duckdb
 
 from driftrl.datasets.tables.columns import Column, column_names
 from driftrl.datasets.tables.layout import SPACES, Layout, find_layout
-from driftrl.datasets.tables.table import Source
+from driftrl.datasets.tables.query import Query
 
 _CSV = (
     "read_csv($1, delim = $2, quote = $3, escape = $3, skip = $4, encoding = $5, columns = $6, "
@@ -33,20 +33,20 @@ def open_source(
     wanted: Sequence[Column],
     separator: str | None,
     encoding: str,
-) -> Source:
-    """The source for a path or a DataFrame. `wanted` helps to find a text file's header."""
+) -> Query:
+    """The query for a path or a DataFrame. `wanted` helps to find a text file's header."""
     if not isinstance(table, str | os.PathLike):
         return _frame(db, table)
     path = Path(table).expanduser().absolute()
     if path.suffix.lower() in (".parquet", ".pq"):
         path.open("rb").close()  # a missing or unreadable file gets Python's own error
-        return _typed(db, "read_parquet(?, hive_partitioning = false)", [glob.escape(str(path))])
+        return _typed(db, "read_parquet($1, hive_partitioning = false)", [glob.escape(str(path))])
     if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
         raise ValueError("it is a workbook; save the sheet as CSV")
     return _text(db, find_layout(path, wanted, separator, encoding))
 
 
-def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Source:
+def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Query:
     if not hasattr(frame, "columns"):
         raise TypeError(f"expected a path or a DataFrame, got {type(frame).__name__}")
     names = None
@@ -62,14 +62,14 @@ def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Source:
 
 def _typed(
     db: duckdb.DuckDBPyConnection, name: str, parameters: list[Any], names: list[str] | None = None
-) -> Source:
+) -> Query:
     described = db.execute(f"DESCRIBE FROM {name}", parameters).fetchall()
     names = names or column_names([row[0] for row in described])
     aliases = ", ".join(f"c{i}" for i in range(len(names)))
-    return Source(f"FROM {name} AS t({aliases})", parameters, names, "row {}".format, [])
+    return Query(db, f"FROM {name} AS t({aliases})", parameters, names, "row {}".format)
 
 
-def _text(db: duckdb.DuckDBPyConnection, layout: Layout) -> Source:
+def _text(db: duckdb.DuckDBPyConnection, layout: Layout) -> Query:
     """DuckDB's lenient mode takes rows of any length, so the faults that it hides are sought."""
     width = len(layout.names)  # one more column than this catches the rows that are too long
     if layout.separator == SPACES:
@@ -92,9 +92,7 @@ def _text(db: duckdb.DuckDBPyConnection, layout: Layout) -> Source:
         f"has more cells than the table's {width} columns; is a decimal comma, or a separator "
         "inside a cell, left unquoted?": f"trim(c{width}) <> ''",
     }
-    return Source(
-        query, parameters, layout.names, lambda k: f"line {layout.line_of(k)}", layout.notes, faults
-    )
+    return Query(db, query, parameters, layout.names, layout.where, layout.notes, faults)
 
 
 def _holds_a_row(cell: str, width: int) -> str:

@@ -1,13 +1,17 @@
 """`driftrl collect`: simulate a dataset and write it to a file."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
+from driftrl.cli.output import say
+from driftrl.cli.paths import check_outputs, is_dataset
 from driftrl.cli.problems import given_only, make_env
+from driftrl.datasets import Behaviour, EpsilonOptimal, Gaussian, Log, Softmax, Uniform
+from driftrl.datasets.collection import log_from_env
 
 
 class Policy(StrEnum):
@@ -49,8 +53,7 @@ def collect(
     propensities: Annotated[bool, _rig("Record the policy's probabilities.")] = True,
 ) -> None:
     """Simulate an offline dataset from an env."""
-    from driftrl.datasets.collection import log_from_env
-
+    check_outputs(None, out)
     write = _writer(out)
     log = log_from_env(
         make_env(env, param or [], eta=eta, beta=beta),
@@ -67,22 +70,24 @@ def collect(
         propensities=propensities,
     )
     write(log, out)
-    typer.echo(f"Wrote {log.n_transitions:,} transitions in {log.n_episodes:,} run(s) to {out}")
+    say(f"Wrote {log.n_transitions:,} transitions in {log.n_episodes:,} run(s) to {out}")
 
 
-def _writer(out: Path) -> Any:
-    from driftrl.datasets.storage import save_log
+def _writer(out: Path) -> Callable[[Log, Path], None]:
+    """Each format's library is imported only if it is the one to write."""
+    if is_dataset(out):
+        from driftrl.datasets.storage import save_log
+
+        return save_log
     from driftrl.datasets.tables.writing import TABLE_SUFFIXES, write_table
 
-    if out.suffix.lower() not in (".h5", ".hdf5", *TABLE_SUFFIXES):
+    if out.suffix.lower() not in TABLE_SUFFIXES:
         raise ValueError(f"--out must end in .h5, .csv or .parquet, got {out}")
-    return write_table if out.suffix.lower() in TABLE_SUFFIXES else save_log
+    return write_table
 
 
-def _behaviour(policy: Policy, **settings: float | None) -> Any:
-    from driftrl.datasets import EpsilonOptimal, Gaussian, Softmax, Uniform
-
-    kinds: dict[Policy, tuple[Any, str | None]] = {
+def _behaviour(policy: Policy, **settings: float | None) -> Behaviour:
+    kinds: dict[Policy, tuple[Callable[..., Behaviour], str | None]] = {
         Policy.UNIFORM: (Uniform, None),
         Policy.SOFTMAX: (Softmax, "temperature"),
         Policy.EPSILON_OPTIMAL: (EpsilonOptimal, "epsilon"),

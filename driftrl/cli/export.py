@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from driftrl.cli.output import say
 from driftrl.cli.paths import check_outputs
+from driftrl.datasets.labels import action_names, controls, describe_action, state_names
 
 if TYPE_CHECKING:
     from driftrl.agents import SobolevAlgo
@@ -41,8 +42,6 @@ def export(
 
 
 def _describe(agent: "SobolevAlgo") -> None:
-    from driftrl.datasets.labels import action_names, controls, describe_action, state_names
-
     low, high = agent.state_range
     say(f"Input: float64 (n, {len(low)}), in the log's units, with the columns")
     for name, least, most in zip(state_names(agent.state_names, len(low)), low, high, strict=True):

@@ -1,10 +1,14 @@
-"""Checking a command's output paths before it starts its work."""
+"""What a command's paths name, and whether it can write them, before it starts its work."""
 
 from pathlib import Path
 
 
-def check_outputs(source: Path, *outputs: Path | None) -> None:
-    taken = {source: "the input"}
+def is_dataset(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hdf5")
+
+
+def check_outputs(source: Path | None, *outputs: Path | None) -> None:
+    taken = {source: "the input"} if source else {}
     for path in filter(None, outputs):
         if path.is_dir():
             raise IsADirectoryError(f"cannot write {path}: it is a folder")

@@ -3,12 +3,12 @@
 import ast
 from typing import Any
 
+import gymnasium as gym
+
+from driftrl.envs import SUITE
+
 
 def make_env(name: str, parameters: list[str], **settings: float | None) -> Any:
-    import gymnasium as gym
-
-    from driftrl.envs import SUITE
-
     spellings = (name, f"{name}-v0", f"driftrl/{name}", f"driftrl/{name}-v0")
     env_id = next((spelling for spelling in spellings if spelling in SUITE), None)
     if env_id is None:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from driftrl.cli.lists import rows
+from driftrl.cli.paths import is_dataset
 from driftrl.datasets import Log
 from driftrl.envs.checks import positive
 
@@ -45,7 +46,7 @@ class Source:
 
     @property
     def is_dataset(self) -> bool:
-        return self.file.suffix.lower() in (".h5", ".hdf5")
+        return is_dataset(self.file)
 
     def read(self, reward: str | None, horizon: float | None) -> Log:
         """A table read without a reward gets 0, and without a horizon gets 1."""

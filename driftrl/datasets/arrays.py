@@ -9,9 +9,9 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike, NDArray
 
 from driftrl.datasets import checks
-from driftrl.datasets.checks import Flags, Floats, numbers, refuse, shaped
+from driftrl.datasets.checks import numbers, refuse, shaped
 from driftrl.datasets.log import Log
-from driftrl.envs.checks import finite, positive
+from driftrl.envs.checks import Array, Flags, finite, positive
 
 
 def log_from_arrays(
@@ -87,7 +87,7 @@ class _Rows:
         if self.lone.all():
             raise ValueError("the dataset holds no transition: no episode has two rows")
 
-    def read(self, name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    def read(self, name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
         """A copy in which final rows repeat a row that was acted on."""
         column = shaped(name, numbers(name, values), (len(self.final), *shape))
         ends = np.flatnonzero(self.final & ~self.lone)
@@ -111,7 +111,7 @@ class _Rows:
         return {**columns, "offsets": offsets, "absorbed": absorbs[final]}
 
 
-def _states(states: ArrayLike) -> Floats:
+def _states(states: ArrayLike) -> Array:
     x = numbers("states", states)
     if not x.size:
         raise ValueError(f"the dataset is empty: states has shape {x.shape}")
@@ -143,7 +143,7 @@ def _ends(n: int, episodes: ArrayLike | None, terminals: ArrayLike | None) -> tu
     return final, absorbs
 
 
-def _steps(final: Flags, eta: float | None, times: ArrayLike | None) -> Floats:
+def _steps(final: Flags, eta: float | None, times: ArrayLike | None) -> Array:
     if (eta is None) == (times is None):
         raise ValueError("give either eta (the time between rows) or times (one per row)")
     if times is None:
@@ -173,7 +173,7 @@ def _behaviour(
     propensities: ArrayLike | None,
     mean: ArrayLike | None,
     cov: ArrayLike | None,
-) -> dict[str, Floats]:
+) -> dict[str, Array]:
     """The columns that describe the behaviour policy, where it is known."""
     if isinstance(space, Discrete):
         if mean is not None or cov is not None:
@@ -196,7 +196,7 @@ def _behaviour(
     }
 
 
-def _levels(space: Discrete | Box, levels: ArrayLike | None) -> Floats | None:
+def _levels(space: Discrete | Box, levels: ArrayLike | None) -> Array | None:
     if levels is None:
         if isinstance(space, Discrete) and space.start != 0:
             return checks.check_levels(space.start + np.arange(space.n))

@@ -10,7 +10,6 @@ import scipy
 from numpy.typing import ArrayLike
 
 from driftrl.datasets import checks
-from driftrl.datasets.checks import Floats
 from driftrl.datasets.laws import (
     Categorical,
     ClippedNormal,
@@ -20,7 +19,7 @@ from driftrl.datasets.laws import (
     UniformOrAim,
 )
 from driftrl.datasets.log import chunks
-from driftrl.envs.checks import finite, positive
+from driftrl.envs.checks import Array, finite, positive
 from driftrl.envs.model import Actions, ControlledDiffusion
 from driftrl.envs.sampled import SampledDiffusion
 from driftrl.envs.truth.base import Policy, act
@@ -30,13 +29,13 @@ class Behaviour(ABC):
     """A rule that gives the distribution of the action from the state alone."""
 
     @abstractmethod
-    def law(self, env: SampledDiffusion, x: Floats) -> Law:
+    def law(self, env: SampledDiffusion, x: Array) -> Law:
         """The distribution at each of the (n, d) states."""
 
-    def draw(self, env: SampledDiffusion, x: Floats, rng: np.random.Generator) -> Actions:
+    def draw(self, env: SampledDiffusion, x: Array, rng: np.random.Generator) -> Actions:
         return self.law(env, x).draw(rng)
 
-    def columns(self, env: SampledDiffusion, x: Floats) -> Columns:
+    def columns(self, env: SampledDiffusion, x: Array) -> Columns:
         """The propensities or moments at any number of states; empty if they are not known."""
         columns: Columns = {}
         for rows in chunks(len(x)):
@@ -53,17 +52,17 @@ class Behaviour(ABC):
 class Uniform(Behaviour):
     """Uniform over the action space: every env's default behaviour policy."""
 
-    def law(self, env: SampledDiffusion, x: Floats) -> Law:
+    def law(self, env: SampledDiffusion, x: Array) -> Law:
         model = env.model
         if model.levels is None:
             middle = np.tile(model.action_range.mean(axis=0), (len(x), 1))
             return UniformOrAim(middle, 1.0, model.action_range)
         return Categorical(np.full((len(x), len(model.levels)), 1 / len(model.levels)))
 
-    def draw(self, env: SampledDiffusion, x: Floats, rng: np.random.Generator) -> Actions:
+    def draw(self, env: SampledDiffusion, x: Array, rng: np.random.Generator) -> Actions:
         return env.model.random_actions(rng, len(x))
 
-    def columns(self, env: SampledDiffusion, x: Floats) -> Columns:
+    def columns(self, env: SampledDiffusion, x: Array) -> Columns:
         row = self.law(env, x[:1]).columns()
         return {name: np.broadcast_to(v, (len(x), *v.shape[1:])) for name, v in row.items()}
 
@@ -81,7 +80,7 @@ class Softmax(Behaviour):
     def __post_init__(self) -> None:
         positive("temperature", self.temperature)
 
-    def law(self, env: SampledDiffusion, x: Floats) -> Law:
+    def law(self, env: SampledDiffusion, x: Array) -> Law:
         if env.model.levels is None:
             raise ValueError("Softmax needs discrete actions; for a Box use Gaussian")
         k = len(env.model.levels)
@@ -100,7 +99,7 @@ class EpsilonOptimal(Behaviour):
         if not 0 <= self.epsilon <= 1:
             raise ValueError(f"epsilon must be from 0 to 1, got {self.epsilon}")
 
-    def law(self, env: SampledDiffusion, x: Floats) -> Law:
+    def law(self, env: SampledDiffusion, x: Array) -> Law:
         model = env.model
         aim = act(self.controller or env.truth.policy, x, model)
         if model.levels is None:
@@ -120,7 +119,7 @@ class Gaussian(Behaviour):
     std: ArrayLike
     controller: Policy | None = None
 
-    def law(self, env: SampledDiffusion, x: Floats) -> Law:
+    def law(self, env: SampledDiffusion, x: Array) -> Law:
         mean = (self.controller or env.truth.policy)(x.copy())
         return _clipped_normal(env.model, len(x), mean, self.std)
 
@@ -134,9 +133,9 @@ class FromFunction(Behaviour):
     and then no propensities are recorded, since how they were drawn is not known.
     """
 
-    function: Callable[[Floats], Any]
+    function: Callable[[Array], Any]
 
-    def law(self, env: SampledDiffusion, x: Floats) -> Law:
+    def law(self, env: SampledDiffusion, x: Array) -> Law:
         model, result = env.model, self.function(x.copy())
         if isinstance(result, tuple) and len(result) == 2:
             return _clipped_normal(model, len(x), *result)

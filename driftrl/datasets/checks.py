@@ -7,10 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike, NDArray
 
-from driftrl.envs.checks import finite
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from driftrl.envs.checks import Array, Flags, finite
 
 _ROUNDING = 1e-5  # lets through what was computed in float32
 
@@ -23,7 +20,7 @@ def refuse(bad: Flags, describe: Callable[[int], str]) -> None:
         raise ValueError(describe(int(rows[0])) + others)
 
 
-def numbers(name: str, values: ArrayLike) -> Floats:
+def numbers(name: str, values: ArrayLike) -> Array:
     """A float64 copy of `values`; masked entries become NaN."""
     try:
         if np.iscomplexobj(values):
@@ -54,14 +51,14 @@ def check_space(space: object) -> Discrete | Box:
     return space
 
 
-def outside_box(actions: Floats, box: Box) -> Flags:
+def outside_box(actions: Array, box: Box) -> Flags:
     """Which entries lie outside the box by more than float32 would round its bounds."""
     low, high = box.low.astype(np.float64), box.high.astype(np.float64)
     slack = np.finfo(np.float32).eps * np.maximum(abs(low), abs(high))
     return np.asarray((actions < low - slack) | (actions > high + slack))
 
 
-def check_actions(actions: Floats, space: Discrete | Box) -> NDArray[np.int64] | Floats:
+def check_actions(actions: Array, space: Discrete | Box) -> NDArray[np.int64] | Array:
     """The actions as indices from 0, or as points of the box."""
     finite("actions", actions)
 
@@ -78,7 +75,7 @@ def check_actions(actions: Floats, space: Discrete | Box) -> NDArray[np.int64] |
     return actions.astype(np.int64) - first
 
 
-def check_propensities(p: Floats) -> Floats:
+def check_propensities(p: Array) -> Array:
     """`p`, if each row is a probability distribution."""
     finite("propensities", p)
     refuse(p < 0, lambda k: f"propensities must not be negative, but row {k} is {p[k]}")
@@ -87,7 +84,7 @@ def check_propensities(p: Floats) -> Floats:
     return p
 
 
-def check_covariances(cov: Floats) -> Floats:
+def check_covariances(cov: Array) -> Array:
     """`cov`, if each row is a symmetric, positive semi-definite matrix."""
     finite("action_cov", cov)
     slack = _ROUNDING * abs(cov).max(axis=(1, 2))
@@ -100,7 +97,7 @@ def check_covariances(cov: Floats) -> Floats:
     return cov
 
 
-def check_levels(levels: ArrayLike) -> Floats:
+def check_levels(levels: ArrayLike) -> Array:
     """The levels as distinct rows, (n_actions, m)."""
     table = finite("levels", np.atleast_1d(numbers("levels", levels)))
     if table.ndim > 2 or not table.size or len(np.unique(table, axis=0)) < len(table):

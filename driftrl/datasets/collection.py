@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftrl.datasets.behaviour import Behaviour, FromFunction, Uniform
-from driftrl.datasets.checks import Floats
 from driftrl.datasets.log import Log, chunks
 from driftrl.datasets.rig import Rig, per_coordinate
 from driftrl.datasets.rollout import Ints, Paths, Rollout
-from driftrl.envs.checks import count, finite, fits_in_memory, positive
-from driftrl.envs.sampled import SampledDiffusion
+from driftrl.envs.checks import Array, count, finite, fits_in_memory, positive
+from driftrl.envs.sampled import SampledDiffusion, unwrap
 
 DEFAULT_RUNS = 500
 
@@ -56,16 +55,11 @@ def log_from_env(
             deviation is this share of their own.
         propensities: False withholds the propensities or moments, as a real log would.
     """
-    problem = getattr(env, "unwrapped", env)
-    if not isinstance(problem, SampledDiffusion):
-        raise TypeError(f"collect needs a driftrl env, got {type(problem).__name__}")
+    problem = unwrap(env)
     if not 0 <= reward_noise < math.inf:
         raise ValueError(f"reward_noise must be finite and at least 0, got {reward_noise}")
-    model, policy, rng = (
-        problem.model,
-        _as_behaviour(behaviour, problem),
-        np.random.default_rng(seed),
-    )
+    model, rng = problem.model, np.random.default_rng(seed)
+    policy = _as_behaviour(behaviour, problem)
     noise = per_coordinate("sensor_noise", sensor_noise, model.dim)
     rig = Rig(noise, per_coordinate("quantum", quantum, model.dim), jitter, hold, reacts_to_reading)
     known = propensities and not isinstance(policy, Uniform)
@@ -134,7 +128,7 @@ def _lengths(
     return np.full(n, math.ceil(steps * (1 - 1e-12)))
 
 
-def _rewards(env: SampledDiffusion, paths: Paths, noise: float, rng: np.random.Generator) -> Floats:
+def _rewards(env: SampledDiffusion, paths: Paths, noise: float, rng: np.random.Generator) -> Array:
     acted = paths.steps > 0
     rates = np.empty(len(acted))
     for rows in chunks(len(rates)):

@@ -14,9 +14,10 @@ def controls(actions: Any, levels: Array | None) -> Array:
     return values.reshape(len(values), -1)
 
 
-def describe_action(u: Array) -> str:
-    """One action in the user's units, short enough for a label."""
-    text = ", ".join(f"{value:.9g}" for value in u[:3]) + ", ..." * (len(u) > 3)
+def describe_action(u: Array, whole: bool = False) -> str:
+    """One action in the user's units; unless `whole`, short enough for a label."""
+    shown = u if whole else u[:3]
+    text = ", ".join(f"{value:.9g}" for value in shown) + ", ..." * (len(u) > len(shown))
     return text if len(u) == 1 else f"({text})"
 
 

@@ -6,10 +6,10 @@ from typing import Protocol
 import numpy as np
 import scipy
 
-from driftrl.datasets.checks import Floats
+from driftrl.envs.checks import Array
 from driftrl.envs.model import Actions
 
-Columns = dict[str, Floats]
+Columns = dict[str, Array]
 
 
 class Law(Protocol):
@@ -35,7 +35,7 @@ class Undeclared:
 
 @dataclass(frozen=True)
 class Categorical:
-    p: Floats  # (n, n_actions)
+    p: Array  # (n, n_actions)
 
     def draw(self, rng: np.random.Generator) -> Actions:
         cdf = self.p.cumsum(axis=1)
@@ -49,9 +49,9 @@ class Categorical:
 class UniformOrAim:
     """Uniform over the box with probability epsilon, and otherwise `aim`."""
 
-    aim: Floats  # (n, m)
+    aim: Array  # (n, m)
     epsilon: float
-    box: Floats  # (2, m)
+    box: Array  # (2, m)
 
     def draw(self, rng: np.random.Generator) -> Actions:
         low, high = self.box
@@ -70,9 +70,9 @@ class UniformOrAim:
 class ClippedNormal:
     """Independent normal coordinates, moved to the nearest point of the box."""
 
-    mean: Floats  # (n, m), before clipping
-    std: Floats
-    box: Floats
+    mean: Array  # (n, m), before clipping
+    std: Array
+    box: Array
 
     def draw(self, rng: np.random.Generator) -> Actions:
         free = self.mean + self.std * rng.standard_normal(self.mean.shape)
@@ -102,9 +102,9 @@ class ClippedNormal:
 class SquashedNormal:
     """tanh of independent normal coordinates, stretched over the box."""
 
-    mean: Floats
-    std: Floats
-    box: Floats
+    mean: Array
+    std: Array
+    box: Array
 
     def draw(self, rng: np.random.Generator) -> Actions:
         return self._at(rng.standard_normal(self.mean.shape))
@@ -121,11 +121,11 @@ class SquashedNormal:
             second += weight * deviation**2
         return _independent(centre + first, second - first**2)
 
-    def _at(self, z: Floats | float) -> Floats:
+    def _at(self, z: Array | float) -> Array:
         low, high = self.box
         return np.asarray(low + (high - low) * (1 + np.tanh(self.mean + self.std * z)) / 2)
 
 
-def _independent(mean: Floats, variance: Floats) -> Columns:
+def _independent(mean: Array, variance: Array) -> Columns:
     cov = variance.clip(0)[:, :, None] * np.eye(mean.shape[1])
     return {"action_mean": mean, "action_cov": cov}

@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from driftrl.datasets.checks import Floats, numbers
-from driftrl.envs.checks import positive
+from driftrl.datasets.checks import numbers
+from driftrl.envs.checks import Array, positive
 
 
 @dataclass(frozen=True)
 class Rig:
     """A sensor, a clock and an actuator. The options are described at `collect`."""
 
-    sensor_noise: Floats  # (d,)
-    quantum: Floats  # (d,)
+    sensor_noise: Array  # (d,)
+    quantum: Array  # (d,)
     jitter: float
     hold: float | None
     reacts_to_reading: bool
@@ -31,7 +31,7 @@ class Rig:
         """Whether the reading is the state."""
         return not (self.sensor_noise.any() or self.quantum.any())
 
-    def read(self, x: Floats, rng: np.random.Generator) -> Floats:
+    def read(self, x: Array, rng: np.random.Generator) -> Array:
         reading = x + self.sensor_noise * rng.standard_normal(x.shape)
         quantum = self.quantum[self._rounded]
         if len(quantum):
@@ -43,7 +43,7 @@ class Rig:
         return np.flatnonzero(self.quantum)
 
 
-def per_coordinate(name: str, value: ArrayLike, dim: int) -> Floats:
+def per_coordinate(name: str, value: ArrayLike, dim: int) -> Array:
     """A size for each coordinate of the state, from one or from `dim` numbers."""
     sizes = numbers(name, value)
     if sizes.shape not in ((), (1,), (dim,)) or not np.all((sizes >= 0) & (sizes < np.inf)):

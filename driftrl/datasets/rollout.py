@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftrl.datasets.behaviour import Behaviour, Uniform
-from driftrl.datasets.checks import Flags, Floats
 from driftrl.datasets.log import rows_of
 from driftrl.datasets.rig import Rig
+from driftrl.envs.checks import Array, Flags
 from driftrl.envs.model import Actions
 from driftrl.envs.sampled import SampledDiffusion
 
@@ -19,10 +19,10 @@ Ints = NDArray[np.int64]
 class Paths:
     """Runs laid end to end, as in a Log, with the true state beside each reading."""
 
-    states: Floats
-    readings: Floats
+    states: Array
+    readings: Array
     actions: Actions
-    steps: Floats
+    steps: Array
     offsets: Ints
     absorbed: Flags
 
@@ -78,7 +78,7 @@ class Rollout:
             self._actions[row], u = actions, env.model.controls(actions)
         else:
             u = self._controls.take(row, axis=0)
-        dt: float | Floats = env.eta
+        dt: float | Array = env.eta
         if jitter:
             self._steps[row] = steps = rng.uniform(1 - jitter, 1 + jitter, len(row)) * env.eta
             dt = steps[:, None]
@@ -86,7 +86,7 @@ class Rollout:
         row += 1
         return absorbed
 
-    def _observe(self, rows: Ints, x: Floats) -> Floats:
+    def _observe(self, rows: Ints, x: Array) -> Array:
         _put(self._states, rows, x)
         if self._rig.exact:
             return x
@@ -94,7 +94,7 @@ class Rollout:
         _put(self._readings, rows, reading)
         return reading
 
-    def _act(self, seen: Floats) -> Actions:
+    def _act(self, seen: Array) -> Actions:
         """A held action is redrawn at each step with probability eta / hold."""
         env, rng, hold = self._env, self._rng, self._rig.hold
         if hold is None:
@@ -133,7 +133,7 @@ class Rollout:
         )
 
 
-def _put(table: Floats, rows: Ints, values: Floats) -> None:
+def _put(table: Array, rows: Ints, values: Array) -> None:
     """table[rows] = values, moving each row as one item, which is up to three times as quick."""
     item = f"V{table.strides[0]}"
     table.view(item).put(rows, np.ascontiguousarray(values, table.dtype).view(item))

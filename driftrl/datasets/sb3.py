@@ -9,8 +9,8 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.sac.policies import SACPolicy
 
 from driftrl.datasets.behaviour import Behaviour, EpsilonOptimal
-from driftrl.datasets.checks import Floats
 from driftrl.datasets.laws import Categorical, ClippedNormal, Law, SquashedNormal
+from driftrl.envs.checks import Array
 from driftrl.envs.sampled import SampledDiffusion
 
 
@@ -28,7 +28,7 @@ class FromSB3(Behaviour):
             raise ValueError(f"the model has states and actions {trained_on}, the env {here}")
         self._model = model
 
-    def law(self, env: SampledDiffusion, x: Floats) -> Law:
+    def law(self, env: SampledDiffusion, x: Array) -> Law:
         policy, box = self._model.policy, env.model.action_range
         if normaliser := self._model.get_vec_normalize_env():
             x = normaliser.normalize_obs(x)
@@ -47,7 +47,7 @@ class FromSB3(Behaviour):
         return f"FromSB3({type(self._model).__name__})"
 
 
-def _distribution(policy: ActorCriticPolicy | SACPolicy, x: Floats) -> Any:
+def _distribution(policy: ActorCriticPolicy | SACPolicy, x: Array) -> Any:
     """The torch distribution of the action, before any squashing or clipping."""
     policy.set_training_mode(False)
     observations = policy.obs_to_tensor(x)[0]
@@ -58,5 +58,5 @@ def _distribution(policy: ActorCriticPolicy | SACPolicy, x: Floats) -> Any:
         return policy.actor.action_dist.proba_distribution(mean, log_std, **extras).distribution
 
 
-def _floats(tensor: torch.Tensor) -> Floats:
+def _floats(tensor: torch.Tensor) -> Array:
     return np.asarray(tensor.cpu().numpy(), np.float64)

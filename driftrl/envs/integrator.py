@@ -12,9 +12,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from driftrl.envs.checks import Array
+from driftrl.envs.checks import Array, Flags
 from driftrl.envs.model import Constant, ControlledDiffusion
 from driftrl.envs.tracing import OneRow
 
@@ -50,7 +49,7 @@ class Integrator:
 
     def advance(
         self, x: Array, u: Array, dt: Step, rng: np.random.Generator
-    ) -> tuple[Array, NDArray[np.bool_]]:
+    ) -> tuple[Array, Flags]:
         """The states after dt, as a new array, and which are absorbed (and so on their wall)."""
         longest = dt if isinstance(dt, float) else float(dt.max(initial=0.0))
         substeps = math.ceil(longest / self.max_step - 1e-9) or 1

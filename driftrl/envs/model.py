@@ -11,7 +11,7 @@ from gymnasium.vector.utils import CloudpickleWrapper
 from numpy.typing import ArrayLike, NDArray
 
 from driftrl.envs import checks
-from driftrl.envs.checks import Array
+from driftrl.envs.checks import Array, Flags
 
 if TYPE_CHECKING:
     from driftrl.envs.truth.base import Truth
@@ -203,7 +203,7 @@ class ControlledDiffusion:
                 raise ValueError(f"action {u[row]} in row {row} is outside [{low}, {high}]")
         return inside
 
-    def is_absorbed(self, x: Array) -> NDArray[np.bool_]:
+    def is_absorbed(self, x: Array) -> Flags:
         """(n,): whether each state is on or beyond an absorbing wall."""
         if self.absorbing is None:
             return np.zeros(len(x), dtype=np.bool_)

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from driftrl.envs import checks
-from driftrl.envs.checks import Array
+from driftrl.envs.checks import Array, Flags
 from driftrl.envs.integrator import Integrator
 from driftrl.envs.model import ControlledDiffusion
 from driftrl.envs.truth import Truth, solve
@@ -57,7 +57,7 @@ class SampledDiffusion:
         actions: ArrayLike,
         rng: np.random.Generator,
         dt: ArrayLike | None = None,
-    ) -> tuple[Array, NDArray[np.bool_]]:
+    ) -> tuple[Array, Flags]:
         """Hold each row's action for dt: eta by default, else a number or one per row.
 
         Returns the (n, d) next states and (n,) flags of absorption. The env's own state is left
@@ -89,3 +89,11 @@ class SampledDiffusion:
         if ((x < self.model.walls[0]) | (x > self.model.walls[1])).any():
             raise ValueError(f"options['state'] is beyond the model's walls: {options['state']}")
         return np.broadcast_to(x, (n, self.model.dim)).copy()
+
+
+def unwrap(env: Any) -> SampledDiffusion:
+    """The diffusion inside an env or a vector env, whatever wraps it."""
+    problem = getattr(env, "unwrapped", env)
+    if not isinstance(problem, SampledDiffusion):
+        raise TypeError(f"this needs a driftrl env, got {type(problem).__name__}")
+    return problem

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from driftrl.envs.sampled import SampledDiffusion
+from driftrl.envs.sampled import unwrap
 from driftrl.envs.truth import Estimate, Policy
 from driftrl.envs.truth.paths import discounted_sum
 
@@ -21,7 +21,7 @@ def regret_with_error(
     env: Any, policy: Policy, *, runs: int | None = None, seed: int = 0
 ) -> Estimate:
     """`regret` and its standard error. On a grid that is 0, and `runs` and `seed` do nothing."""
-    problem = _problem(env)
+    problem = unwrap(env)
     if not callable(policy):
         raise TypeError("policy must be a function from states to actions, such as agent.predict")
     unit = problem.truth.behaviour_loss
@@ -42,7 +42,7 @@ def simulated_return(
     It needs no ground truth. It visits some runs / (beta eta) states, and is far noisier than
     `regret`.
     """
-    problem = _problem(env)
+    problem = unwrap(env)
     model, eta = problem.model, problem.eta
     return discounted_sum(
         problem.integrator,
@@ -53,10 +53,3 @@ def simulated_return(
         runs=runs,
         seed=seed,
     )
-
-
-def _problem(env: Any) -> SampledDiffusion:
-    problem = getattr(env, "unwrapped", env)
-    if not isinstance(problem, SampledDiffusion):
-        raise TypeError(f"expected a driftrl env, got {type(problem).__name__}")
-    return problem

@@ -6,15 +6,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import batch_space
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from driftrl.envs import checks
-from driftrl.envs.checks import Array
+from driftrl.envs.checks import Array, Flags
 from driftrl.envs.model import ControlledDiffusion
 from driftrl.envs.render import TRAIL, draw
 from driftrl.envs.sampled import METADATA, SampledDiffusion
-
-Flags = NDArray[np.bool_]
 
 _AUTORESET = getattr(gym.vector, "AutoresetMode", None)  # Gymnasium 1.1 and later
 

@@ -61,7 +61,7 @@ def test_a_table_keeps_absorption_and_writes_names_as_text(tmp_path):
         ("--epsilon 0.1", "log.h5", "--epsilon does nothing"),
         ("--behaviour gaussian", "log.h5", "needs --std"),
         ("", "log.txt", "must end in"),
-        ("--runs 1", "absent/log.h5", "does not exist"),
+        ("--runs 1", "absent/log.h5", "there is no folder"),
     ],
 )
 def test_a_bad_request_gets_a_message_and_no_file(options, name, message, tmp_path):

@@ -1,6 +1,7 @@
 """From a table's action columns to an action space."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,21 +9,25 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike, NDArray
 
 from driftrl.datasets import checks
-from driftrl.datasets.checks import Floats, refuse
+from driftrl.datasets.checks import refuse
+from driftrl.datasets.labels import describe_action
+from driftrl.envs.checks import Array
 
 FEW = 10  # at most this many distinct actions are taken for levels
 _SAME_LEVEL = 1e-6  # relative: a level stored as float32, or printed to 7 digits, still matches
+
+_show = partial(describe_action, whole=True)
 
 
 class Actions(NamedTuple):
     values: NDArray[Any]  # indices, or points of the box
     space: Discrete | Box
-    levels: Floats | None
+    levels: Array | None
     choice: str  # in words, for the reading summary
 
 
 def read_actions(
-    u: Floats,
+    u: Array,
     names: list[str],
     levels: ArrayLike | None,
     bounds: ArrayLike | None,
@@ -47,9 +52,9 @@ def read_actions(
     return _as_box(u, names, extent, why, where)
 
 
-def _few_distinct(u: Floats) -> Floats | None:
+def _few_distinct(u: Array) -> Array | None:
     """The distinct rows in order, unless there are many. This is quicker than sorting them all."""
-    found: list[Floats] = []
+    found: list[Array] = []
     unseen = np.ones(len(u), bool)
     while unseen.any():
         if len(found) == FEW:
@@ -60,7 +65,7 @@ def _few_distinct(u: Floats) -> Floats | None:
 
 
 def _as_levels(
-    u: Floats, names: list[str], levels: Floats, why: str, where: Callable[[int], str]
+    u: Array, names: list[str], levels: Array, why: str, where: Callable[[int], str]
 ) -> Actions:
     if levels.shape[1] != len(names):
         raise ValueError(f"each level needs one number for each of the actions {names}")
@@ -80,7 +85,7 @@ def _as_levels(
 
 
 def _as_box(
-    u: Floats, names: list[str], bounds: Floats, why: str, where: Callable[[int], str]
+    u: Array, names: list[str], bounds: Array, why: str, where: Callable[[int], str]
 ) -> Actions:
     bounds = np.atleast_2d(bounds)
     if bounds.shape != (len(names), 2) or not np.all(bounds[:, 0] < bounds[:, 1]):
@@ -95,8 +100,3 @@ def _as_box(
         lambda k: f"{where(k)}: the action {_show(u[k])} is outside the bounds, {listed}",
     )
     return Actions(u, space, None, f"{listed} ({why})")
-
-
-def _show(action: Floats) -> str:
-    text = ", ".join(f"{value:.9g}" for value in action)
-    return text if len(action) == 1 else f"({text})"

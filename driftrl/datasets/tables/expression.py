@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from simpleeval import InvalidExpression, SimpleEval
 
-from driftrl.datasets.checks import Floats
 from driftrl.datasets.tables.columns import find, matches
+from driftrl.envs.checks import Array
 
 _TOKEN = re.compile(
     r'(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|"(?P<quoted>([^"]|"")*)"'
@@ -19,10 +19,10 @@ _CONSTANTS = {"pi": np.pi, "e": np.e}
 _NODES = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.Name, ast.Constant)
 
 
-def _on_floats(function: np.ufunc) -> Callable[..., Floats]:
+def _on_floats(function: np.ufunc) -> Callable[..., Array]:
     """`function`, giving floats, and refusing the extra argument that NumPy would write into."""
 
-    def apply(*arguments: Any) -> Floats:
+    def apply(*arguments: Any) -> Array:
         if len(arguments) != function.nin:
             raise ValueError(f"{function.__name__} takes {function.nin} argument(s)")
         return np.asarray(function(*(np.asarray(a, np.float64) for a in arguments)), np.float64)
@@ -71,7 +71,7 @@ class Expression:
         if any(isinstance(n, ast.Compare) and len(n.ops) > 1 for n in ast.walk(self._tree)):
             raise self._error("write a < x < b as (a < x) * (x < b)")
 
-    def __call__(self, values: Mapping[int, Floats]) -> Floats:
+    def __call__(self, values: Mapping[int, Array]) -> Array:
         """The value in each row, given the columns by position; a scalar if it uses none."""
         evaluator = SimpleEval(
             operators={node: _on_floats(function) for node, function in _OPERATORS.items()},

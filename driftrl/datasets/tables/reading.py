@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftrl.datasets.arrays import log_from_arrays
-from driftrl.datasets.checks import Flags, refuse
+from driftrl.datasets.checks import refuse
 from driftrl.datasets.log import Log
 from driftrl.datasets.summary import ReadingSummary
 from driftrl.datasets.tables.actions import read_actions
@@ -22,7 +22,7 @@ from driftrl.datasets.tables.roles import Roles
 from driftrl.datasets.tables.runs import Runs, find_runs
 from driftrl.datasets.tables.sources import connect, open_source
 from driftrl.datasets.tables.table import Table
-from driftrl.envs.checks import positive
+from driftrl.envs.checks import Flags, positive
 
 
 def log_from_table(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from driftrl.datasets.checks import Flags, Floats, refuse
+from driftrl.datasets.checks import refuse
+from driftrl.envs.checks import Array, Flags
 
 # A step is a gap beyond this many times the upper quartile of the steps: a lost row or two and
 # very uneven sampling stay within it.
@@ -24,8 +25,8 @@ class Runs:
 
 
 def find_runs(
-    times: Floats | None,
-    labels: Floats | None,
+    times: Array | None,
+    labels: Array | None,
     complete: Flags,
     absorbs: Flags,
     max_step: float | None,
@@ -60,14 +61,14 @@ def find_runs(
     )
 
 
-def _fill_down(labels: Floats) -> Floats:
+def _fill_down(labels: Array) -> Array:
     """Give a row without a label the one above, so that it breaks the run in which it lies."""
     source = np.maximum.accumulate(np.where(np.isnan(labels), 0, np.arange(len(labels))))
     return np.nan_to_num(labels[source], nan=-1.0)
 
 
 def _in_time_order(
-    times: Floats, episode: Floats, describe: Callable[[int], str]
+    times: Array, episode: Array, describe: Callable[[int], str]
 ) -> tuple[NDArray[np.intp], bool]:
     """The rows by episode and time, and whether the table has the newest first."""
     order = np.argsort(episode, kind="stable")

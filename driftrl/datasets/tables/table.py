@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftrl.datasets.checks import Flags, Floats, refuse
+from driftrl.datasets.checks import refuse
 from driftrl.datasets.tables import cells
 from driftrl.datasets.tables.query import Key, Query, text
 from driftrl.datasets.tables.roles import Roles
+from driftrl.envs.checks import Array, Flags
 
 _ISO = "an ISO time stamp; for other dates, state a time format like '%d/%m/%Y %H:%M'"
 
@@ -36,7 +37,7 @@ class Table:
             picks |= {"label": query.label(episode), "unlabelled": query.blank(episode)}
         found = self._first_pass(picks)
 
-        self.values: dict[int, Floats] = {}
+        self.values: dict[int, Array] = {}
         if stamps is not None:
             self.values[stamps] = self._seconds(stamps, found[stamps], time_format)
         self.values |= self._numbers({i: found[i] for i in numeric}, decimal)
@@ -82,13 +83,13 @@ class Table:
     ) -> dict[int, NDArray[Any]]:
         return self._in_rows(self._query.fetch({i: reading(text(i)) for i in columns}))
 
-    def _seconds(self, column: int, microseconds: Floats, time_format: str | None) -> Floats:
+    def _seconds(self, column: int, microseconds: Array, time_format: str | None) -> Array:
         kind = _ISO if time_format is None else f"a time in the format {time_format!r}"
         self._refuse_unreadable(column, microseconds, kind)
         self.notes.append("Time is in seconds, and beta is per second")
         return np.asarray((microseconds - np.fmin.reduce(microseconds)) / 1e6)
 
-    def _numbers(self, plain: dict[int, Floats], decimal: str | None) -> dict[int, Floats]:
+    def _numbers(self, plain: dict[int, Array], decimal: str | None) -> dict[int, Array]:
         """The plain reading, or if that fails one under a decimal mark that all columns share."""
         values, texts = plain, [i for i in plain if not self._query.holds_numbers(i)]
         if texts and (decimal == "," or any(np.isinf(plain[i]).any() for i in texts)):
@@ -124,14 +125,14 @@ class Table:
             "thousands comma; state the decimal mark, ',' or '.'"
         )
 
-    def _refuse_unreadable(self, column: int, values: Floats, kind: str) -> None:
+    def _refuse_unreadable(self, column: int, values: Array, kind: str) -> None:
         refuse(np.isinf(values), lambda k: f"{self._quote(column, k)} is not {kind}")
 
     def _quote(self, column: int, row: int) -> str:
         return f"{self.where(row)}, column {self.names[column]!r}: {self.cell(column, row)!r}"
 
 
-def _first_rows(keys: NDArray[Any], blank: Flags) -> Floats:
+def _first_rows(keys: NDArray[Any], blank: Flags) -> Array:
     """For each row, the first that has its key; NaN where it is blank."""
     changes = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
     _, first, which = np.unique(keys[changes], return_index=True, return_inverse=True)
@@ -139,7 +140,7 @@ def _first_rows(keys: NDArray[Any], blank: Flags) -> Floats:
     return np.where(blank, np.nan, rows)
 
 
-def _time_unit(name: str, times: Floats) -> str:
+def _time_unit(name: str, times: Array) -> str:
     note = f"Time is in the unit of {name!r}, and beta is per that unit"
     if np.fmin.reduce(times) > 32_874 and np.fmax.reduce(times) < 54_789:  # 1990 to 2050
         return f"{note}. These look like a spreadsheet's serial dates; if so, the unit is a day"

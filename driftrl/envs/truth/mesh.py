@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from driftrl.envs.checks import Array
+from driftrl.envs.checks import Array, Flags
 from driftrl.envs.model import ControlledDiffusion
 
 
@@ -110,7 +110,7 @@ class Mesh:
         return np.stack([tensor(list(map(shifted, self.axes, shift))) for shift in shifts])
 
 
-def _stencils(axis: Array, mirrors: NDArray[np.bool_]) -> list[scipy.sparse.csr_array]:
+def _stencils(axis: Array, mirrors: Flags) -> list[scipy.sparse.csr_array]:
     """First derivatives leaning forward and backward, and the second derivative, on one axis."""
     n = len(axis)
     inner, first, last = np.arange(1, n - 1), np.array([0]), np.array([n - 1])

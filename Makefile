@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint install-check speed
 
 demo: .venv/installed
 	$(BIN)/driftrl compare
@@ -13,6 +13,13 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+install-check:
+	PYTHON=$(PYTHON) .ci/install
+
+speed: .venv/installed
+	$(BIN)/python -m benchmarks.speed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

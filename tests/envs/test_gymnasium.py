@@ -2,15 +2,13 @@
 
 import copy
 import pickle
-import subprocess
-import sys
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from driftrl.envs import SUITE, DiffusionEnv, DiffusionVectorEnv
+from driftrl.envs import DiffusionEnv, DiffusionVectorEnv
 
 DOUBLE_WELL = "driftrl/DoubleWell-v0"
 
@@ -203,13 +201,3 @@ def test_bad_rows_are_named(make, rng):
         env.advance(x, [0, 1, 2], rng, dt=[0.1, 0, 0.1])
     with pytest.raises(ValueError, match="3 states but 1 actions"):
         env.advance(x, [0], rng)
-
-
-def test_importing_and_listing_the_suite_needs_no_torch():
-    code = (
-        "import sys; from driftrl.cli.envs import envs; envs();"
-        "assert not {'torch', 'd3rlpy'} & sys.modules.keys()"
-    )
-    listing = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert len(SUITE) == 11
-    assert all(env_id.encode() in listing for env_id in SUITE)

@@ -97,9 +97,9 @@ def _text(db: duckdb.DuckDBPyConnection, layout: Layout) -> Query:
 
 def _holds_a_row(cell: str, width: int) -> str:
     """SQL for whether a cell runs on over a line break and a whole row's worth of separators."""
-    breaks = f"contains({cell}, chr(10)) OR contains({cell}, chr(13))"
     rest = rf"regexp_extract({cell}, '(?s)[\r\n].*')"
-    return f"CASE WHEN {breaks} THEN len(string_split({rest}, $2)) >= {width} END"
+    pieces = f"len(string_split({rest}, $2))"
+    return f"CASE WHEN contains({cell}, $2) THEN {pieces} >= {max(width, 2)} END"
 
 
 def _digits(cells: Sequence[str | None]) -> list[str]:

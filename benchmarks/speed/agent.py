@@ -55,5 +55,6 @@ def rows(smoke):
         for use, ours in uses(agent, load_agent, log.states, many).items():
             yield Row(f"{use}: {case}", ours, "DiscreteCQL's, d = 2", peers[use], TARGETS.get(use))
         for suffix in (".pt", ".onnx") if smoke or name in EXPORTED else ():
+            agent.save_policy(f"policy{suffix}")  # the first call also imports the exporter
             ours = best(agent.save_policy, f"policy{suffix}")
             yield Row(f"export to {suffix}: {case}", ours, *exporting)

@@ -1,13 +1,15 @@
 """What it takes to enter a comparison."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Protocol, runtime_checkable
 
 from gymnasium.spaces import Box, Discrete
 
-from driftrl.datasets import DiffusionDataset
 from driftrl.envs.checks import Array
+
+Setting = Mapping[str, Any]
 
 
 class Predictor(Protocol):
@@ -33,12 +35,21 @@ class Contender:
             into the dataset, which other contenders share.
         spaces: The kinds of action space that it applies to.
         description: One line for the report.
+        search: Keyword arguments of `fit`, among which a sweep with `search=True` picks.
+        online: It is called as `fit(env, env_steps, seed)`, with as many steps as the dataset has.
     """
 
     name: str
-    fit: Callable[[DiffusionDataset, int], Predictor]
+    fit: Callable[..., Predictor]
     spaces: tuple[type[Discrete] | type[Box], ...] = (Discrete, Box)
     description: str = ""
+    search: Sequence[Setting] = ()
+    online: bool = False
 
     def applies_to(self, env: Any) -> bool:
         return isinstance(env.action_space, self.spaces)
+
+
+def grid(**choices: Sequence[Any]) -> list[Setting]:
+    """Every combination of the choices, as a contender's `search`."""
+    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]

@@ -5,6 +5,7 @@ weight vector for each action. They share the agent's standardisation and its ca
 the data, so that a comparison isolates the estimator.
 """
 
+import math
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from driftrl.agents.solver import DivergenceError
 from driftrl.agents.transitions import Transitions
 from driftrl.datasets import as_log
 
+WIDTHS = (math.inf, 0.3, 0.65, 1.2)
 RIDGES = (0.01, 0.1, 1.0, 5.0, 25.0)
 
 
@@ -42,11 +44,18 @@ class LinearPolicy:
         return evaluate(self.solution, self.solution.action_value, x, actions)
 
 
+def _features(data: Transitions, width: float | None) -> FunctionClass:
+    if width is None:
+        return model_free_features(data)
+    bumps = 30 if data.log.states.shape[1] == 1 else 100
+    return Polynomial(2) if math.isinf(width) else Kernel(width, bumps)
+
+
 class Bellman:
     """mean(tests (R + (gamma max Q(x', .) - Q(x, a)) / eta)) as a function of u = (theta, w)."""
 
-    def __init__(self, data: Transitions, features: FunctionClass | None) -> None:
-        self.features = features or model_free_features(data)
+    def __init__(self, data: Transitions, width: float | None) -> None:
+        self.features = _features(data, width)
         self.sums = sums = Sums(data, make_basis(self.features, data), 10_000)
         self.ahead = Greedy(sums.basis, sums.states.next)
         self.tests = sums.average * sums.states.discount
@@ -79,41 +88,39 @@ def _lspi(bellman: Bellman, ridge: float) -> LinearPolicy:
 
 @torch.no_grad()
 def fit_lspi(
-    data: ReplayBufferBase, seed: int = 0, features: FunctionClass | None = None, ridge: float = 1.0
+    data: ReplayBufferBase, seed: int = 0, *, width: float | None = None, ridge: float = 1.0
 ) -> LinearPolicy:
-    """Least-squares policy iteration (Lagoudakis and Parr, 2003)."""
-    return _lspi(Bellman(prepare(as_log(data), seed), features), ridge)
+    """Least-squares policy iteration (Lagoudakis and Parr, 2003).
+
+    `width` is that of the kernel. Infinity gives a quadratic, and None the agent's model-free rule.
+    """
+    return _lspi(Bellman(prepare(as_log(data), seed), width), ridge)
 
 
 @torch.no_grad()
 def lspi_grid(
-    data: ReplayBufferBase, seed: int = 0, only: Container[tuple[int, float]] | None = None
-) -> Iterator[tuple[tuple[int, float], LinearPolicy]]:
-    """LSPI over its search, a quadratic and three kernels at five ridges, or `only` part of it.
-
-    Each policy comes with its key: the number of its function class, and its ridge.
-    """
+    data: ReplayBufferBase, seed: int = 0, only: Container[tuple[float, float]] | None = None
+) -> Iterator[tuple[tuple[float, float], LinearPolicy]]:
+    """LSPI at each (width, ridge) of its search, or `only` some, with one pass for each width."""
     transitions = prepare(as_log(data), seed)
-    dim = transitions.log.states.shape[1]
-    kernels = [Kernel(width, {1: 30}.get(dim, 100)) for width in (0.3, 0.65, 1.2)]
-    for number, features in enumerate([Polynomial(2), *kernels]):
-        if ridges := [ridge for ridge in RIDGES if only is None or (number, ridge) in only]:
-            bellman = Bellman(transitions, features)
+    for width in WIDTHS:
+        if ridges := [ridge for ridge in RIDGES if only is None or (width, ridge) in only]:
+            bellman = Bellman(transitions, width)
             for ridge in ridges:
                 with suppress(DivergenceError):
-                    yield (number, ridge), _lspi(bellman, ridge)
+                    yield (width, ridge), _lspi(bellman, ridge)
 
 
 @torch.no_grad()
 def fit_fqi(
-    data: ReplayBufferBase, seed: int = 0, features: FunctionClass | None = None, ridge: float = 1.0
+    data: ReplayBufferBase, seed: int = 0, *, width: float | None = None, ridge: float = 1.0
 ) -> LinearPolicy:
     """Fitted Q-iteration: regress eta R + gamma max Q(x', .) on the features, again and again.
 
     Each regression looks one step further, so it runs for six horizons, or at most 20,000 rounds.
     The ridge acts on the Bellman residual, where it does not grow as eta shrinks.
     """
-    bellman = Bellman(prepare(as_log(data), seed), features)
+    bellman = Bellman(prepare(as_log(data), seed), width)
     sums = bellman.sums
     ridges = torch.diag(torch.cat(sums.ridges(ridge)))
     rates = torch.ones_like(sums.reward)

@@ -1,37 +1,21 @@
-"""The pictures of the comparison report."""
+"""Pictures of each learner's v, q and policy, beside the true ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
-from driftrl.baselines.portraits import Curves, Portrait, Sitting
-from driftrl.baselines.results import Result, grouped, regrets
+from driftrl.baselines.portraits import Curves, Sitting
 from driftrl.datasets.labels import describe_action
 from driftrl.envs.checks import Array
 from driftrl.evaluation.pages import Picture, picture
 
-LEAST_REGRET = 1e-5  # a logarithmic axis has no place for 0
-_MARKERS = "osD^vPX*"
 
-
-def regret_picture(results: Sequence[Result]) -> Picture:
-    caption = (
-        "Regret against eta; lower is better. Lines join the means, and small dots are single "
-        f"seeds. Regrets below {LEAST_REGRET:g} are drawn at that level."
-    )
-    return picture(partial(_draw_regret, results), (8.0, 4.6), caption)
-
-
-def portrait_picture(portraits: Mapping[str, Portrait]) -> Picture:
+def portrait_picture(sitting: Sitting, learnt: Mapping[str, Curves]) -> Picture:
     """One row for each agent, on one dataset."""
-    sitting = next(iter(portraits.values())).sitting
-    learnt = {agent: portrait.curves for agent, portrait in portraits.items()}
     if sitting.where.is_line:
         draw, height = partial(_draw_lines, sitting, learnt), 1.55 * len(learnt) + 0.8
         legend = "Coloured lines are learnt, and dashed ones are true."
@@ -40,26 +24,6 @@ def portrait_picture(portraits: Mapping[str, Portrait]) -> Picture:
         legend = "The top row is true, and sets the colour scale of its column."
     caption = f"v, q and the policy at eta {sitting.eta:g}. {legend} {sitting.where.description}"
     return picture(draw, (9.6, height), caption)
-
-
-def _draw_regret(results: Sequence[Result], figure: Figure) -> None:
-    axes = figure.subplots()
-    for i, (agent, own) in enumerate(grouped(results, lambda result: result.agent).items()):
-        by_eta = grouped(sorted(own, key=lambda result: result.eta), lambda result: result.eta)
-        seeds = {eta: regrets(group) for eta, group in by_eta.items()}
-        means = [max(fmean(v), LEAST_REGRET) if v else np.nan for v in seeds.values()]
-        axes.plot(list(seeds), means, color=f"C{i}", marker=_MARKERS[i % 8], label=agent)
-        for eta, values in seeds.items():
-            dots = np.maximum(values, LEAST_REGRET)
-            axes.plot(np.full(len(dots), eta), dots, ".", color=f"C{i}", markersize=4, alpha=0.5)
-    axes.axhline(1.0, color="grey", linestyle=":", label="random actions")
-    axes.set(xscale="log", yscale="log", xlabel="eta, the time between decisions", ylabel="regret")
-    axes.set_xticks(sorted({result.eta for result in results}))
-    for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter(NullFormatter())
-    axes.grid(alpha=0.25)
-    figure.legend(loc="outside right upper", frameon=False)
 
 
 def _draw_lines(sitting: Sitting, learnt: Mapping[str, Curves], figure: Figure) -> None:

@@ -21,11 +21,21 @@ from driftrl.evaluation.slices import Slice
 BOX_POINTS = 16
 
 
+def viewpoint(log: Log) -> Slice:
+    """Where the learners of one dataset are drawn."""
+    return Slice.through(log, trim=0.005)
+
+
 @dataclass(frozen=True)
 class Curves:
     controls: Array  # (n, m) the policy, in physical units
     v: Array | None = None  # (n,)
     q: Array | None = None  # (n, shown actions)
+
+    @classmethod
+    def of(cls, learnt: Predictor, env: DiffusionEnv, where: Slice) -> "Curves":
+        q_value = learnt.predict_value if isinstance(learnt, Critic) else None
+        return _curves(env.model, env.eta, where.points, learnt.predict, q_value)
 
 
 @dataclass(frozen=True)
@@ -39,25 +49,13 @@ class Sitting:
 
     @classmethod
     def of(cls, env: DiffusionEnv, log: Log) -> "Sitting":
-        where, truth = Slice.through(log, trim=0.005), env.truth
+        where, truth = viewpoint(log), env.truth
         curves = _curves(env.model, env.eta, where.points, truth.policy, truth.q_value)
         return cls(env.model, env.eta, where, curves)
 
     @property
     def shown_controls(self) -> Array:
         return self.model.controls(_shown(self.model))
-
-
-@dataclass(frozen=True)
-class Portrait:
-    sitting: Sitting
-    curves: Curves
-
-    @classmethod
-    def of(cls, learnt: Predictor, sitting: Sitting) -> "Portrait":
-        q_value = learnt.predict_value if isinstance(learnt, Critic) else None
-        x = sitting.where.points
-        return cls(sitting, _curves(sitting.model, sitting.eta, x, learnt.predict, q_value))
 
 
 def _curves(

@@ -1,56 +1,47 @@
 """Running every contender on the same datasets."""
 
-import pickle
-import time
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
-from joblib import Parallel, cpu_count, delayed
-
-from driftrl.baselines.contender import Contender
-from driftrl.baselines.portraits import Portrait, Sitting
-from driftrl.baselines.results import Result
-from driftrl.datasets import DiffusionDataset, collect
-from driftrl.envs import DiffusionEnv, regret_with_error
+from driftrl.baselines.contender import Contender, Setting
+from driftrl.baselines.results import SEARCH, Result
+from driftrl.baselines.running import Runner
+from driftrl.baselines.trial import Problem, Trial
+from driftrl.envs import DiffusionEnv
 from driftrl.envs.checks import count
-from driftrl.quiet import mute_gym_notice
 
-MAX_DEFAULT_JOBS = 8  # each worker holds its own copy of torch and of a dataset
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One contender on one dataset. The env travels pickled, which makes it a key for caches."""
-
-    contender: Contender
-    env: bytes
-    blank: Result
+SEARCH_SEED = 1000  # no scored dataset has it
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """Each contender that applies, on each env, for each seed.
+    """Each contender that applies, on each env, for each size of dataset and each seed.
 
     Args:
         envs: For each problem's name, its env at each eta.
         contenders: The learners to compare.
-        seeds: The number of datasets for each env. Seed k makes a dataset and seeds its fits.
-        runs: The number of trajectories in a dataset.
+        seeds: The number of datasets of each size. Seed k makes a dataset and seeds its fits.
+        runs: The number of trajectories in a dataset, or several such numbers.
+        search: For each env and size, first try each contender's `search` on a further dataset,
+            and keep the setting with the least true regret.
     """
 
     envs: Mapping[str, Sequence[Any]]
     contenders: Sequence[Contender]
     seeds: int = 3
-    runs: int = 500
+    runs: int | Sequence[int] = 500
+    search: bool = False
 
     def __post_init__(self) -> None:
-        count("seeds", self.seeds)
-        count("runs", self.runs)
-        if not self.envs or not all(self.envs.values()) or not self.contenders:
-            raise ValueError("a sweep needs at least one env, one eta and one contender")
+        if count("seeds", self.seeds) > SEARCH_SEED:
+            raise ValueError(f"a sweep takes at most {SEARCH_SEED} seeds, got {self.seeds}")
+        if not all((self.envs, *self.envs.values(), self.contenders, self.sizes)):
+            raise ValueError("a sweep needs at least one env, eta, contender and number of runs")
         _refuse_repeats("contender", [contender.name for contender in self.contenders])
+        _refuse_repeats("number of runs", self.sizes)
         for name, envs in self.envs.items():
             if not all(isinstance(getattr(env, "unwrapped", env), DiffusionEnv) for env in envs):
                 raise TypeError(f"{name} must be a list of driftrl envs, one for each eta")
@@ -61,73 +52,63 @@ class Sweep:
                     f"are {envs[0].action_space}"
                 )
 
+    @property
+    def sizes(self) -> list[int]:
+        sizes = self.runs if isinstance(self.runs, Sequence) else [self.runs]
+        return [count("runs", size) for size in sizes]
+
     def left_out(self, name: str) -> list[str]:
         """The contenders that do not apply to this problem's actions."""
         return [c.name for c in self.contenders if not any(map(c.applies_to, self.envs[name]))]
 
     @cached_property
+    def problems(self) -> list[Problem]:
+        return [Problem.of(name, env) for name, envs in self.envs.items() for env in envs]
+
+    @cached_property
     def trials(self) -> list[Trial]:
-        """In an order that keeps the users of a dataset together."""
-        trials = []
-        for name, envs in self.envs.items():
-            for env in (env.unwrapped for env in envs):
-                pickled = pickle.dumps(DiffusionEnv(env.model, env.eta, env.beta))
-                trials += [
-                    Trial(c, pickled, Result(name, env.eta, c.name, seed, env.beta, self.runs))
-                    for seed in range(self.seeds)
-                    for c in self.contenders
-                    if c.applies_to(env)
-                ]
-        return trials
+        """The scored ones, before any search, in an order that keeps a dataset's users together."""
+        return [
+            Trial(contender, problem, runs, seed, portrait=seed == 0 and runs == max(self.sizes))
+            for problem in self.problems
+            for runs in self.sizes
+            for seed in range(self.seeds)
+            for contender in self.contenders
+            if contender.applies_to(problem.env)
+        ]
 
-    def run(self, jobs: int | None = None) -> Iterator[Result]:
-        """A result for each trial, in order. A failure is recorded, and the rest go on."""
-        jobs = min(cpu_count(), MAX_DEFAULT_JOBS) if jobs is None else count("jobs", jobs)
-        parallel = Parallel(
-            min(jobs, len(self.trials)),
-            return_as="generator",
-            batch_size=1,
-            initializer=mute_gym_notice,
-        )
-        try:
-            yield from parallel(map(delayed(run_trial), self.trials))
-        finally:
-            _dataset.cache_clear()
+    @cached_property
+    def searches(self) -> list[Trial]:
+        return [
+            Trial(trial.contender, trial.problem, trial.runs, SEARCH_SEED, setting, SEARCH)
+            for trial in self.trials
+            if self.search and trial.seed == 0
+            for setting in trial.contender.search
+        ]
 
-
-def run_trial(trial: Trial) -> Result:
-    """Fit and score. The first seed also has its v, q and policy sampled for the report."""
-    result = trial.blank
-    try:
-        env, data = _env(trial.env), _dataset(trial.env, result.runs, result.seed)
-        start = time.perf_counter()
-        learnt = trial.contender.fit(data, result.seed)
-        seconds = time.perf_counter() - start
-        result = replace(result, fit_seconds=seconds, transitions=data.transition_count)
-        regret, error = regret_with_error(env, learnt.predict)
-        result = replace(result, regret=regret, regret_error=error)
-        if result.seed == 0:
-            result = replace(result, portrait=Portrait.of(learnt, _sitting(trial.env, result.runs)))
-    except Exception as failure:
-        return replace(result, error=f"{type(failure).__name__}: {failure}")
-    return result
+    def run(self, runner: Runner | None = None) -> list[Result]:
+        """The results of the searches, and then those of the scored trials."""
+        runner = runner or Runner()
+        tried = runner.run(self.searches) if self.searches else []
+        picks = best_settings(self.searches, tried)
+        return tried + runner.run([replace(t, setting=picks.get(cell(t), {})) for t in self.trials])
 
 
-@lru_cache(maxsize=2)
-def _env(pickled: bytes) -> DiffusionEnv:
-    """One object for all trials in a process, so that they share its ground truth."""
-    env: DiffusionEnv = pickle.loads(pickled)
-    return env
+Cell = tuple[str, Problem, int]
 
 
-@lru_cache(maxsize=1)
-def _dataset(env: bytes, runs: int, seed: int) -> DiffusionDataset:
-    return collect(_env(env), runs, seed=seed)
+def cell(trial: Trial) -> Cell:
+    """What one search serves: a contender, on one env at one eta, with one size of dataset."""
+    return trial.contender.name, trial.problem, trial.runs
 
 
-@lru_cache(maxsize=1)
-def _sitting(env: bytes, runs: int) -> Sitting:
-    return Sitting.of(_env(env), _dataset(env, runs, 0).log)
+def best_settings(trials: Sequence[Trial], results: Sequence[Result]) -> dict[Cell, Setting]:
+    """For each cell, the setting with the least regret; the first of any that tie."""
+    regrets = [math.inf if result.regret is None else result.regret for result in results]
+    picks: dict[Cell, Setting] = {}
+    for i in sorted(range(len(trials)), key=regrets.__getitem__):
+        picks.setdefault(cell(trials[i]), trials[i].setting)
+    return picks
 
 
 def _refuse_repeats(kind: str, items: list[Any]) -> None:

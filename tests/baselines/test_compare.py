@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box
 
-from driftrl.baselines import Contender, Result, Sweep, compare, contenders
-from driftrl.baselines.portraits import Portrait, Sitting
-from driftrl.baselines.results import regret_table
+from driftrl.baselines import Contender, Sweep, compare, contenders, grid
+from driftrl.baselines.portraits import Curves, viewpoint
+from driftrl.baselines.running import Runner
 from driftrl.datasets import collect
 from driftrl.envs import ControlledDiffusion, DiffusionEnv
 
@@ -56,7 +56,7 @@ def test_all_contenders_get_the_same_dataset_for_a_seed_and_eta():
         return Contender(name, fit)
 
     sweep = Sweep({"well": [well(0.1), well(0.2)]}, [spy("a"), spy("b")], seeds=2, runs=20)
-    assert not any(result.error for result in sweep.run(jobs=1))
+    assert not any(result.error for result in sweep.run(Runner(1)))
     assert len(seen) == 8
     for (_, eta, seed), states in seen.items():
         np.testing.assert_array_equal(states, collect(well(eta), 20, seed=seed).log.states)
@@ -99,7 +99,7 @@ def test_workers_take_a_users_own_model_and_contender_and_agree_with_one_process
         return SimpleNamespace(predict=lambda x: (x[:, 0] < data.log.states.mean()).astype(int))
 
     sweep = Sweep({"own": [DiffusionEnv(model, 0.1)]}, [Contender("t", threshold)], 2, 20)
-    serial, parallel = ([result.regret for result in sweep.run(jobs)] for jobs in (1, 2))
+    serial, parallel = ([result.regret for result in sweep.run(Runner(jobs))] for jobs in (1, 2))
     assert serial == pytest.approx(parallel)
     assert serial[0] != serial[1]
 
@@ -125,27 +125,42 @@ def test_the_report_is_self_contained_for_each_shape_of_problem(name, parameters
     assert results[0].regret < 1e-3
     page = (tmp_path / "report.html").read_text()
     links = re.findall(r'(?:src|href)="([^"]{22})', page)
-    assert links == ["data:image/png;base64,"] * 2
+    assert links == ["data:image/png;base64,"] * 3
 
 
 def test_portraits_centre_q_under_the_behaviour_policy():
     env = well().unwrapped
-    sitting = Sitting.of(env, collect(env, 50).log)
-    curves, x = Portrait.of(Oracle(env.truth), sitting).curves, sitting.where.points
+    where = viewpoint(collect(env, 50).log)
+    curves, x = Curves.of(Oracle(env.truth), env, where), where.points
     np.testing.assert_allclose(curves.q.mean(axis=1), 0, atol=1e-10)
     np.testing.assert_allclose(curves.v + 0.1 * curves.q.max(axis=1), env.truth.value(x), atol=1e-4)
     np.testing.assert_array_equal(curves.controls[:, 0], env.truth.policy(x) - 1)
 
 
-def test_the_table_gives_means_and_errors_and_hides_no_failure():
-    def result(eta, seed, regret):
-        return Result("e", eta, "a", seed, 1.0, 10, regret, fit_seconds=regret and 2.0)
+def test_a_search_picks_on_a_dataset_that_is_not_scored(tmp_path):
+    def fit(data, seed, action):
+        return SimpleNamespace(predict=lambda x: np.full(len(x), action))
 
-    results = [result(0.1, 0, 0.1), result(0.1, 1, 0.3), result(0.1, 2, None), result(1, 0, None)]
-    assert regret_table(results) == [
-        ["agent", "eta 0.1", "eta 1", "fit (s)"],
-        ["a", "0.2000 ± 0.1000 (1 failed)", "failed", "2.0"],
-    ]
+    entrant = Contender("constant", fit, search=grid(action=[7, 0, 1, 2]))
+    sweep = Sweep({"well": [well()]}, [entrant], seeds=2, runs=[10, 20], search=True)
+    results = compare(sweep, tmp_path, jobs=1)
+    tried, scored = results[:8], results[8:]
+    best = min((result for result in tried if not result.error), key=lambda result: result.regret)
+    assert {(r.setting, r.regret) for r in scored} == {(best.setting, best.regret)}
+    assert [(r.runs, r.seed) for r in scored] == [(10, 0), (10, 1), (20, 0), (20, 1)]
+    assert {(r.stage, r.seed) for r in tried} == {("search", 1000)}
+    assert "Regret against data" in (tmp_path / "report.html").read_text()
+
+
+def test_an_online_contender_gets_the_logs_length_and_is_marked(tmp_path):
+    def fit(env, env_steps, seed):
+        assert env_steps == collect(env, 20, seed=seed).transition_count
+        return SimpleNamespace(predict=env.truth.policy)
+
+    sweep = Sweep({"well": [well()]}, [Contender("live", fit, online=True)], seeds=2, runs=20)
+    assert all(result.regret < 1e-3 for result in compare(sweep, tmp_path, jobs=1))
+    assert [row["online"] for row in rows(tmp_path)] == ["True"] * 2
+    assert "live (online)" in (tmp_path / "report.html").read_text()
 
 
 def test_contenders_for_another_kind_of_action_are_left_out():
@@ -157,7 +172,7 @@ def test_contenders_for_another_kind_of_action_are_left_out():
 @pytest.mark.parametrize(
     "make, message",
     [
-        (lambda: contenders(["dqn"]), "no agent 'dqn'; choose from sobolev"),
+        (lambda: contenders(["td3"]), "no agent 'td3'; choose from sobolev"),
         (lambda: Sweep({"w": [well(), well()]}, contenders()), "eta 0.1 is given twice"),
         (lambda: Sweep({"w": [well()]}, [constant("a", 0)] * 2), "contender a is given twice"),
         (lambda: Sweep({"w": [well()]}, []), "at least one"),

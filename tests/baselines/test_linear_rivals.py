@@ -2,7 +2,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from driftrl.agents import Polynomial
 from driftrl.baselines.linear import fit_fqi, fit_lspi, lspi_grid
 from driftrl.baselines.plug_in import fit_plug_in
 from driftrl.datasets import collect
@@ -26,7 +25,7 @@ def test_both_reach_the_fixed_point_of_textbook_fitted_q_iteration(problem, fit)
         weights = np.transpose(
             [np.linalg.lstsq(phi[k][a == j], target[a == j])[0] for j in range(3)]
         )
-    learnt = fit(problem[1], features=Polynomial(2), ridge=0)
+    learnt = fit(problem[1], width=np.inf, ridge=0)
     inside = k[np.abs(log.states[k, 0]) < 1.5]
     textbook = (phi @ weights)[inside, log.actions[inside]]
     np.testing.assert_allclose(
@@ -38,7 +37,7 @@ def test_the_search_holds_a_good_setting(problem):
     env, data = problem
     regrets = {key: regret(env, policy.predict) for key, policy in lspi_grid(data)}
     assert len(regrets) == 20 and min(regrets.values()) < 0.02
-    assert [key for key, _ in lspi_grid(data, only=[(2, 1.0)])] == [(2, 1.0)]
+    assert [key for key, _ in lspi_grid(data, only=[(0.65, 1.0)])] == [(0.65, 1.0)]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Regret of the agent and of its linear and model-based rivals, on the same logs.
 
-    python benchmarks/agent_regret.py run [--groups ...] [--agents ...] [--envs ...]
-    python benchmarks/agent_regret.py table
+    python -m benchmarks.agent_regret run [--groups ...] [--agents ...] [--envs ...]
+    python -m benchmarks.agent_regret table
 
 `run` replaces its own rows of agent_regret.csv, and `table` prints the figures of docs/results.md.
 """
@@ -14,8 +14,8 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pandas as pd
-from agent_problems import HELD_OUT, STRESS
 
+from benchmarks.agent_problems import HELD_OUT, STRESS
 from driftrl.agents import DivergenceError, Kernel, config_for
 from driftrl.baselines.linear import lspi_grid
 from driftrl.baselines.plug_in import fit_plug_in

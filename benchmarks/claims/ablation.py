@@ -83,10 +83,6 @@ def policy_iteration(prox_step, system, alpha):
     return prox_step(system, 1e6)
 
 
-def inviscid(make_moments, *args, viscosity=0.0, **options):
-    return make_moments(*args, **options)
-
-
 def no_paths(of_lifetime, reached, model, logged, policy, lifetime, count):
     states = reached(model, logged, policy, lifetime, count)
     return states[:0] if lifetime == of_lifetime else states
@@ -111,7 +107,6 @@ PIECES = {  # what takes it out, and where it is tried
     "implicit step": (wrapped(learner, "Solver", explicit), [WELL, QUEUE]),
     "adaptive alpha": (wrapped(solver, "prox_step", policy_iteration), [HARVEST, QUEUE, PENDULUM]),
     "upwinding": (constant(denoised, "UPWIND", 0.0), [DIVIDENDS, QUEUE, PENDULUM]),
-    "viscosity": (wrapped(selection, "DenoisedMoments", inviscid), [PENDULUM, "Reactor"]),
     "caution": (constant(denoised, "CAUTION", 0.0), [HARVEST, QUEUE, LONG, PENDULUM]),
     "ridge": (constant(denoised, "RIDGE", 1e-10), [DIVIDENDS, HARVEST, QUEUE]),
     "held actions' paths": (
@@ -127,7 +122,7 @@ PIECES = {  # what takes it out, and where it is tried
     "weighted drift": (constant(dynamics, "_refit_drift", unweighted), [HARVEST, CALM]),
     "reward's residual": (constant(dynamics, "_misfit", lambda *_: 0.0), ["Manufactured"]),
 }
-STABILISERS = "upwinding", "viscosity", "caution", "held actions' paths", "greedy paths"
+STABILISERS = "upwinding", "caution", "held actions' paths", "greedy paths"
 LADDER = {  # the pieces that each rung lacks
     "printed": None,
     "+ implicit step": ("fitted model",),

@@ -25,15 +25,16 @@ from driftrl.agents import storage
 from driftrl.agents.config import SobolevConfig
 from driftrl.agents.export import export_policy
 from driftrl.agents.impl import NOT_FITTED, OFFLINE_ONLY, SobolevImpl
-from driftrl.agents.inference import evaluate
+from driftrl.agents.inference import act, evaluate
 from driftrl.agents.learner import Learner
 from driftrl.agents.recording import Recorder
 from driftrl.agents.solver import DivergenceError
 from driftrl.agents.summary import FitSummary
-from driftrl.datasets import Log, as_log
+from driftrl.datasets import Log, LogFolder, as_log
 from driftrl.files import atomic_path
 
 Epoch = tuple[int, dict[str, float]]
+Data = ReplayBufferBase | Log | LogFolder
 Path = str | os.PathLike[str]
 
 
@@ -43,13 +44,13 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
     def inner_create_impl(self, observation_shape: Shape, action_size: int) -> None:
         self._impl = SobolevImpl(observation_shape, action_size, self._device)
 
-    def fit(self, dataset: ReplayBufferBase | Log, *args: Any, **options: Any) -> list[Epoch]:
+    def fit(self, dataset: Data, *args: Any, **options: Any) -> list[Epoch]:
         """Fit afresh, until converged. The options are those of `fitter`."""
         return list(self.fitter(dataset, *args, **options))
 
     def fitter(  # type: ignore[override]
         self,
-        dataset: ReplayBufferBase | Log,
+        dataset: Data,
         n_steps: int | None = None,
         n_steps_per_epoch: int = 10_000,
         *,
@@ -71,7 +72,10 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
         """
         if min(n_steps_per_epoch, 1 if n_steps is None else n_steps) < 1:
             raise ValueError("n_steps and n_steps_per_epoch must be at least 1")
-        steps = self._steps(self.read(dataset), n_steps, show_progress)
+        log = self.read(dataset.sample if isinstance(dataset, LogFolder) else dataset)
+        steps = self._steps(
+            dataset if isinstance(dataset, LogFolder) else log, n_steps, show_progress
+        )
         first = next(steps)  # loggers want a built algorithm
         with Recorder(
             self, logger_adapter, experiment_name, with_timestamp, n_steps_per_epoch
@@ -92,7 +96,7 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
                     yield epoch, metrics
 
     def _steps(
-        self, log: Log, n_steps: int | None, show_progress: bool
+        self, log: Log | LogFolder, n_steps: int | None, show_progress: bool
     ) -> Iterator[tuple[dict[str, float], bool]]:
         """Each step's metrics, and whether it is the last. Divergence leaves the agent unfitted."""
         hidden = None if show_progress else True  # None shows the bar in a terminal only
@@ -142,8 +146,7 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
 
     def predict(self, x: ArrayLike) -> NDArray[Any]:
         """The greedy actions: int64 indices (n,), or float32 (n, m) in a Box."""
-        solution = self.fitted.solution
-        return evaluate(solution, solution.forward, x)
+        return act(self.fitted, x)
 
     def sample_action(self, x: ArrayLike) -> NDArray[Any]:
         return self.predict(x)

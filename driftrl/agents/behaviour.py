@@ -33,13 +33,22 @@ class Behaviour(nn.Module):
         """The index of the nearest centre."""
         return torch.addmm((self.cells * self.cells).sum(1) / -2, z, self.cells.T).argmax(1)
 
+    def distinct(self, z: Tensor) -> Tensor:
+        """The states, or any one state where the model does not depend on them."""
+        return z if self.basis.blocks else self.cells[:1]
+
     def lay_cells(self, batch: Batch, rows_each: float) -> Tensor:
         """Cut the batch into cells of at least `rows_each` rows, and return each row's cell."""
         count = int(min(MAX_CELLS, max(1, len(batch) / rows_each / 2)))
         self.cells = batch.z[torch.randperm(len(batch), generator=batch.data.generator())[:count]]
-        sizes = torch.bincount(self.cell(batch.z), minlength=count)
-        self.cells = self.cells[sizes >= min(rows_each, int(sizes.max()))]
-        return self.cell(batch.z)
+
+        def assign() -> Tensor:
+            return torch.cat([self.cell(z) for z in torch.split(batch.z, 1024)])
+
+        cell = assign()
+        full = (sizes := torch.bincount(cell, minlength=count)) >= min(rows_each, int(sizes.max()))
+        self.cells = self.cells[full]
+        return cell if full.all() else assign()
 
     def centre(self, z: Tensor) -> Tensor:
         """The mean of the action terms at these states."""
@@ -76,8 +85,7 @@ class FiniteBehaviour(Behaviour):
         return self.probabilities(z) @ self.actions.contrasts
 
     def support(self, z: Tensor) -> Tensor:
-        probabilities = self.probabilities(z)
-        margin = probabilities - self.floor[self.cell(z)]
+        margin = self.probabilities(self.distinct(z)) - self.floor[self.cell(z)]
         return margin >= margin.amax(1, keepdim=True).clamp_max(0.0)  # one action is always left
 
     def survey(self, batch: Batch, share: float) -> None:
@@ -146,7 +154,7 @@ class BoxBehaviour(Behaviour):
         return self.actions.mean_terms(features @ self.weights, self.cov) + features @ self.higher
 
     def support(self, z: Tensor) -> Tensor:
-        mean: Tensor = self.basis(z) @ self.weights
+        mean: Tensor = self.basis(self.distinct(z)) @ self.weights
         return (mean[:, None] + self.reach[self.cell(z)]).clamp(-1.0, 1.0)
 
     def survey(self, batch: Batch, share: float) -> None:

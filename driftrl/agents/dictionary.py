@@ -4,6 +4,7 @@ The marginal likelihood switches off the blocks that a target does not need.
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -13,6 +14,8 @@ from torch import Tensor, nn
 
 from driftrl.agents.actions import BoxActions
 from driftrl.agents.features import AxisBumps, Basis, Bumps, Polynomial, spread_out
+from driftrl.agents.field import Field, combine
+from driftrl.agents.passes import total
 from driftrl.agents.regression import Design, evidence_ridge, gram_of, ridge_solve
 from driftrl.agents.transitions import Batch, Transitions
 from driftrl.agents.walls import Layers
@@ -21,27 +24,6 @@ Column = Callable[[Batch], Tensor]
 
 GRAM_ROWS = 20_000
 MAX_EFFECT_FEATURES = 600
-
-
-@dataclass(frozen=True)
-class Field:
-    """A function of state and action: basis(z) . weights . (1, terms(a))."""
-
-    basis: Basis
-    weights: Tensor  # (features, 1 + terms, outputs)
-
-    def coefficients(self, z: Tensor) -> Tensor:
-        """(n, 1 + terms, outputs)."""
-        return torch.tensordot(self.basis(z), self.weights, dims=1)  # type: ignore[no-any-return]
-
-    def __call__(self, z: Tensor, terms: Tensor) -> Tensor:
-        return combine(self.coefficients(z), terms)
-
-
-def combine(coefficients: Tensor, terms: Tensor) -> Tensor:
-    """(1, terms) . coefficients in each row. Terms that have no coefficient have no effect."""
-    effects = coefficients[:, 1:]
-    return coefficients[:, 0] + (terms[:, : effects.shape[1], None] * effects).sum(1)
 
 
 class Dictionary:
@@ -113,6 +95,11 @@ class Dictionary:
         dense[: len(self.trend)] -= torch.tensordot(self.trend, dense, dims=1)
         return Field(self.basis, dense)
 
+    def correlations(self, design: Design, raw: Tensor) -> Tensor:
+        """The design's X'r, from the same products with the features as they are."""
+        trends = torch.tensordot(self.trend.T, raw[: len(self.trend)], dims=1)
+        return design.flat(raw - trends)
+
 
 @dataclass(frozen=True)
 class Normal:
@@ -167,7 +154,7 @@ class Regressions:
         def solve(normal: Normal, outputs: Tensor) -> None:
             for chosen in filter(torch.any, outputs.diag() if len(outputs) <= 3 else outputs[None]):
                 count: float = normal.count
-                if spared is not None and count == len(self.data):  # a sample has no neighbours
+                if spared is not None and count == self.data.count:  # a sample has no neighbours
                     count /= 1 - float(spared[chosen].mean())
                 moments = normal.gram, normal.cross[:, chosen], normal.energy[chosen], count
                 weights[:, chosen] = evidence_ridge(
@@ -176,48 +163,74 @@ class Regressions:
 
         solve(sample, noisy)
         solve(sample, ~noisy)
-        if whole and noisy.any() and len(self.data) > len(batch):
-            solve(
-                self._extend(sample, weights, design, lagged, lambda b: target(b) - level, weight),
-                noisy,
-            )
+        if whole and noisy.any() and self.data.count > len(batch):
+            pilot = dictionary.field(design, weights, n_terms)
+            residuals = Residuals(pilot, design, lagged, level, target, weight)
+            solve(self._extend(sample, weights, residuals), noisy)
         weights[0] += level
         return dictionary.field(design, weights, n_terms)
 
-    def _extend(
-        self,
-        sample: Normal,
-        pilot: Tensor,
-        design: Design,
-        lagged: bool,
-        target: Column,
-        weight: Column,
-    ) -> Normal:
+    def _extend(self, sample: Normal, pilot: Tensor, residuals: "Residuals") -> Normal:
         """The whole log's equations, from one pass for its gradient at the sample's fit.
 
         The sample's Gram matrix serves as the curvature, damped where it may have missed rows.
         """
-        gradient, misfit = torch.zeros_like(sample.cross), torch.zeros_like(sample.energy)
-        for chunk in self.data.chunks():
-            matrix = self._matrix(design, chunk, lagged)
-            residual = target(chunk) - matrix @ pilot
-            weighted = residual * weight(chunk)
-            gradient += matrix.T @ weighted
-            misfit += (weighted * residual).sum(0)
-        gram = (sample.gram + 0.3 * torch.eye(len(pilot)).to(pilot)) * (
-            len(self.data) / sample.count
-        )
+        data = self.data
+        raw, misfit = total(data, residuals)
+        gradient = self.dictionary.correlations(residuals.design, raw)
+        gram = (sample.gram + 0.3 * torch.eye(len(pilot)).to(pilot)) * (data.count / sample.count)
         cross = gram @ pilot + gradient
-        return Normal(gram, cross, misfit + (pilot * (cross + gradient)).sum(0), len(self.data))
-
-    def _matrix(self, design: Design, batch: Batch, lagged: bool) -> Tensor:
-        z, terms = (batch.anchor.z, batch.clean_terms) if lagged else (batch.z, batch.terms)
-        return self.dictionary.matrix(design, z, terms)
+        return Normal(gram, cross, misfit + (pilot * (cross + gradient)).sum(0), data.count)
 
     def _assemble(self, lagged: bool) -> tuple[Tensor, Tensor]:
         if lagged not in self._assembled:
             design = self.dictionary.design(self.data.actions.n_terms)
-            matrix = self._matrix(design, self.batch, lagged)
+            matrix = self.dictionary.matrix(design, *_regressors(self.batch, lagged))
             weights = self.share * self.batch.dt / self.data.eta
             self._assembled[lagged] = matrix, gram_of(matrix, weights[:, None])
         return self._assembled[lagged]
+
+
+class Residuals:
+    """What a pass sums: a field's weighted residuals times its features and terms, and squared.
+
+    Only outputs that are mostly noise need a pass, so single precision serves for the features.
+    """
+
+    def __init__(
+        self,
+        field: Field,
+        design: Design,
+        lagged: bool,
+        level: Tensor,
+        target: Column,
+        weight: Column,
+    ) -> None:
+        self.design, self.lagged, self.level = design, lagged, level
+        self.target, self.weight = target, weight
+        self.cuts = field.basis.slices(level.new_zeros(1, field.basis.dim))
+        self.field = Field(deepcopy(field.basis).float(), field.weights.float())
+        self.depths = [
+            max(k.stop for k, j in design.blocks if cut.start <= j.start < cut.stop)
+            for cut in self.cuts
+        ]
+
+    def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        z, terms = (column.float() for column in _regressors(batch, self.lagged))
+        blocks = [block(z) for block in self.field.basis.blocks]
+        fitted = combine(self.field.coefficients(z, blocks.__getitem__), terms)
+        residual = self.target(batch) - self.level - fitted
+        weighted = residual * self.weight(batch)
+        raw = torch.zeros_like(self.field.weights)
+        terms = nn.functional.pad(terms[:, : raw.shape[1] - 1], (1, 0), value=1.0)
+        products = terms[:, :, None] * weighted.float()[:, None]
+        raw[0] = products.sum(0)
+        for values, cut, depth in zip(blocks, self.cuts[1:], self.depths[1:], strict=True):
+            raw[cut, :depth] = torch.tensordot(products[:, :depth], values, ([0], [0])).permute(
+                2, 0, 1
+            )
+        return raw, (weighted * residual).sum(0)
+
+
+def _regressors(batch: Batch, lagged: bool) -> tuple[Tensor, Tensor]:
+    return (batch.anchor.z, batch.clean_terms) if lagged else (batch.z, batch.terms)

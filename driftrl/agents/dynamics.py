@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from driftrl.agents.actions import BoxActions
-from driftrl.agents.dictionary import GRAM_ROWS, Field, Regressions
+from driftrl.agents.dictionary import GRAM_ROWS, Regressions
+from driftrl.agents.field import Field
 from driftrl.agents.preparation import prepare
 from driftrl.agents.transitions import Batch, Transitions, correlation
-from driftrl.datasets import Log
+from driftrl.datasets import Log, LogFolder
 
 SHORT_STEP = 0.2  # in standard deviations of the state; v is nearly quadratic over such a step
 
@@ -26,7 +27,9 @@ class Dynamics:
     reward_misfit: float  # the share of the reward's residual that is signal rather than noise
 
 
-def fit_model(log: Log, seed: int = 0, device: str = "cpu") -> tuple[Transitions, Dynamics]:
+def fit_model(
+    log: Log | LogFolder, seed: int = 0, device: str = "cpu"
+) -> tuple[Transitions, Dynamics]:
     """A log and its dynamics. A lone Box action enters to degree 8, or 2 where that is enough."""
     data = prepare(log, seed, device, degree=8)
     dynamics = fit_dynamics(data)
@@ -58,8 +61,10 @@ def fit_dynamics(data: Transitions) -> Dynamics:
     if len(mean) <= 3 and not data.lagged:  # sensor noise is the same everywhere
         fitted = variance(batch.z, batch.terms).clamp_min(0.1 * mean)
         uneven = fitted.quantile(0.9, dim=0) > 3 * fitted.quantile(0.1, dim=0)
+        weights = drift.weights.clone()
         for axis in uneven.nonzero()[:, 0].tolist():
-            drift.weights[:, :, axis] = _refit_drift(regressions, variance, mean, axis)
+            weights[:, :, axis] = _refit_drift(regressions, variance, mean, axis)
+        drift = replace(drift, weights=weights)
     return Dynamics(
         reward=reward,
         drift=drift,
@@ -77,10 +82,7 @@ def _shocks(drift: Field, batch: Batch) -> Tensor:
 def _lasting_covariance(drift: Field, data: Transitions) -> Tensor:
     """Sensor errors cancel between neighbouring increments, and the diffusion does not."""
     first, second = data.consecutive(5 * GRAM_ROWS)
-    here, after = (
-        torch.cat([_shocks(drift, b) * b.dt.sqrt()[:, None] for b in batch.chunks()])
-        for batch in (first, second)
-    )
+    here, after = (_shocks(drift, batch) * batch.dt.sqrt()[:, None] for batch in (first, second))
     return (here.T @ here + here.T @ after + after.T @ here) / first.dt.sum()
 
 

@@ -2,11 +2,15 @@
 
 import dataclasses
 import math
+from functools import reduce
 from itertools import accumulate, combinations_with_replacement, pairwise
 
 import torch
 from d3rlpy.serializable_config import DynamicConfig, generate_optional_config_generation
 from torch import Tensor, nn
+
+MAX_FEATURES = 5000
+_BITS = math.log2(math.e)  # torch's exp2 can be several times faster than its exp
 
 
 class FunctionClass(DynamicConfig):
@@ -32,6 +36,13 @@ class FunctionClass(DynamicConfig):
 register_function_class, function_class_field = generate_optional_config_generation(FunctionClass)
 
 
+def check_size(features: FunctionClass, count: int) -> None:
+    if count > MAX_FEATURES:
+        raise ValueError(
+            f"{features} has {count:,} features or more; the limit is {MAX_FEATURES:,}"
+        )
+
+
 @dataclasses.dataclass()
 class Polynomial(FunctionClass):
     """All monomials up to a degree, which the log chooses by default."""
@@ -44,6 +55,7 @@ class Polynomial(FunctionClass):
 
     def create(self, states: Tensor, generator: torch.Generator) -> list[nn.Module]:
         degree = 2 if self.degree is None else self.degree
+        check_size(self, math.comb(states.shape[1] + degree, degree))
         return [Monomials(states.shape[1], power) for power in range(1, degree + 1)]
 
     def candidates(self, dim: int) -> list[FunctionClass]:
@@ -72,6 +84,7 @@ class Kernel(FunctionClass):
     def __post_init__(self) -> None:
         if (self.width is not None and not self.width > 0) or (self.size or 0) < 0:
             raise ValueError(f"width must be positive and size not negative, got {self}")
+        check_size(self, self.size or 0)
 
     def create(self, states: Tensor, generator: torch.Generator) -> list[nn.Module]:
         dim = states.shape[1]
@@ -127,22 +140,24 @@ class Basis(nn.Module):
 class Monomials(nn.Module):
     """The monomials of exactly one degree."""
 
-    factors: Tensor
+    picks: Tensor  # (degree, d, monomials) matrix products gather faster than indices do
 
     def __init__(self, dim: int, degree: int) -> None:
         super().__init__()
         factors = torch.tensor(list(combinations_with_replacement(range(dim), degree)))
-        self.register_buffer("factors", factors.T.contiguous())
+        picks = nn.functional.one_hot(factors, dim).permute(1, 2, 0).double().contiguous()
+        self.register_buffer("picks", picks, persistent=False)
         self.degree = degree
 
     def forward(self, z: Tensor) -> Tensor:
-        if self.degree == 1:
-            return z
-        rows = z.T.contiguous()  # gathering whole rows is several times faster than columns
-        product = rows[self.factors[0]]
-        for power in range(1, self.degree):
-            product = product * rows[self.factors[power]]
-        return product.T
+        return z if self.degree == 1 else reduce(torch.mul, map(z.mm, self.picks.unbind()))
+
+    def normal_mean(self, mean: Tensor, spread: Tensor, correlation: Tensor) -> Tensor | None:
+        """The features' mean under a normal law, up to degree 2."""
+        if self.degree != 2:
+            return mean if self.degree == 1 else None
+        pairs = (self.picks[0] * (correlation @ self.picks[1])).sum(0)
+        return torch.addcmul(self.forward(mean), self.forward(spread), pairs)
 
 
 class Bumps(nn.Module):
@@ -169,7 +184,7 @@ class Bumps(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         lifted = torch.cat([z, (z * z).sum(1, keepdim=True)], dim=1)
-        return _decay(torch.addmm(self.offset, lifted, self.slope))
+        return _decay(torch.addmm(self.offset, lifted, self.slope, beta=_BITS, alpha=_BITS))
 
 
 class AxisBumps(nn.Module):
@@ -187,12 +202,22 @@ class AxisBumps(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         gap = z[:, :, None] - self.centres
-        return _decay(gap * gap * self.sharpness).flatten(1)
+        return _decay(gap * gap * (_BITS * self.sharpness)).flatten(1)
+
+    def normal_mean(self, mean: Tensor, spread: Tensor, correlation: Tensor) -> Tensor:
+        """The features' mean under a normal law: wider, lower bumps."""
+        gap, widening = (
+            mean[:, :, None] - self.centres,
+            1 - 2 * self.sharpness * spread[:, :, None] ** 2,
+        )
+        return (_decay(gap * gap * (_BITS * self.sharpness / widening)) * widening.rsqrt()).flatten(
+            1
+        )
 
 
-def _decay(exponent: Tensor) -> Tensor:
+def _decay(bits: Tensor) -> Tensor:
     # The floor keeps later products clear of subnormal numbers, which are very slow.
-    return exponent.clamp_min_(-60.0).exp_()
+    return bits.clamp_min_(-80.0).exp2_()
 
 
 def spread_out(states: Tensor, count: int, generator: torch.Generator, power: float = 4) -> Tensor:

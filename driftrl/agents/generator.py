@@ -1,6 +1,6 @@
 """The fitted model's one-step generator, L f(z, a) = (gamma E[f(z') | z, a] - f(z)) / eta.
 
-Expectations are by Gaussian cubature over a whole step, so nothing assumes that eta is small.
+Expectations are over a whole normal step, exactly or by cubature, so eta need not be small.
 """
 
 import math
@@ -11,10 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from driftrl.agents.dictionary import combine
 from driftrl.agents.dynamics import SHORT_STEP, Dynamics
+from driftrl.agents.features import AxisBumps, Basis, Monomials
+from driftrl.agents.field import combine
 from driftrl.agents.transitions import Batch
+from driftrl.datasets.log import chunks
 
+CACHED_ROWS = 512  # the features of so many states stay in the cache
 MAX_EVALUATIONS = 150  # of the features, at each state, to tabulate the generator
 
 
@@ -58,16 +61,26 @@ class LocalModel:
         values, vectors = torch.linalg.eigh(self.dynamics.correlation)
         return nodes @ (vectors * values.clamp_min(0.0).sqrt()) @ vectors.T, mass / mass.sum()
 
-    def generate(self, function: nn.Module, values: Tensor, terms: Tensor) -> Tensor:
-        """L of each column of `function`, given its `values` at the states."""
-        mean, spread = self.mean(terms), self.spread(terms)
-        result = values / -self.eta
-        nodes, masses = self.cubature
-        for rows in (slice(i, i + 512) for i in range(0, len(mean), 512)):  # stays in the cache
-            for node, mass in zip(nodes, masses.tolist(), strict=True):
-                after = function(torch.addcmul(mean[rows], spread[rows], node))
-                result[rows].add_(after, alpha=self.gamma * mass / self.eta)
+    def generate(self, basis: Basis, values: Tensor, terms: Tensor) -> Tensor:
+        """L of each feature, given their `values` at the states."""
+        mean, spread, gain = self.mean(terms), self.spread(terms), self.gamma / self.eta
+        result, (constant, *cuts) = values / -self.eta, basis.slices(mean)
+        result[:, constant] += gain
+        for rows in chunks(len(mean), CACHED_ROWS):
+            for block, cut in zip(basis.blocks, cuts, strict=True):
+                result[rows, cut].add_(self._expect(block, mean[rows], spread[rows]), alpha=gain)
         return result
+
+    def _expect(self, block: nn.Module, mean: Tensor, spread: Tensor) -> Tensor:
+        if isinstance(block, Monomials | AxisBumps):
+            exact = block.normal_mean(mean, spread, self.dynamics.correlation)
+            if exact is not None:
+                return exact
+        nodes, masses = self.cubature
+        total: Tensor = block(torch.addcmul(mean, spread, nodes[0])) * masses[0]
+        for node, mass in zip(nodes[1:], masses[1:].tolist(), strict=True):
+            total.add_(block(torch.addcmul(mean, spread, node)), alpha=mass)
+        return total
 
 
 class Generator(Protocol):
@@ -83,7 +96,7 @@ class Generator(Protocol):
 class Tabulated:
     """L phi at a few probe actions, interpolated between them."""
 
-    def __init__(self, model: LocalModel, basis: nn.Module, phi: Tensor, probes: Tensor) -> None:
+    def __init__(self, model: LocalModel, basis: Basis, phi: Tensor, probes: Tensor) -> None:
         terms = model.actions.terms(probes)
         tables = [model.generate(basis, phi, row.expand(len(phi), -1)) for row in terms]
         interpolate = torch.linalg.pinv(nn.functional.pad(terms, (1, 0), value=1.0))
@@ -93,8 +106,8 @@ class Tabulated:
         return (self.table[1:] @ theta).T
 
     def under(self, terms: Tensor) -> Tensor:
-        result = self.table[0].clone()
-        for table, term in zip(self.table[1:], terms.T, strict=True):
+        result = torch.addcmul(self.table[0], self.table[1], terms[:, :1])
+        for table, term in zip(self.table[2:], terms.T[1:], strict=True):
             result.addcmul_(table, term[:, None])
         return result
 
@@ -106,7 +119,7 @@ class Linearised:
     same at every state. Where it also changes the noise, that acts through v's second derivatives.
     """
 
-    def __init__(self, model: LocalModel, basis: nn.Module, phi: Tensor) -> None:
+    def __init__(self, model: LocalModel, basis: Basis, phi: Tensor) -> None:
         self.model, self.basis = model, basis
         self.middle = model.mean(model.idle)
         self.gain = model.gamma / model.eta
@@ -142,17 +155,20 @@ class Linearised:
     def under(self, terms: Tensor) -> Tensor:
         if self.stirred:
             return self.model.generate(self.basis, self.phi, terms)
-        return torch.add(self.rest, self.basis(self.model.mean(terms)), alpha=self.gain)
+        result, mean = self.rest.clone(), self.model.mean(terms)
+        for rows in chunks(len(mean), CACHED_ROWS):
+            result[rows].add_(self.basis(mean[rows]), alpha=self.gain)
+        return result
 
 
-def gradient(basis: nn.Module, theta: Tensor, z: Tensor) -> Tensor:
+def gradient(basis: Basis, theta: Tensor, z: Tensor) -> Tensor:
     """grad (phi . theta) at each state."""
     with torch.enable_grad():
-        z = z.detach().requires_grad_()
-        return torch.autograd.grad((basis(z) @ theta).sum(), z)[0]
+        parts = [part.requires_grad_() for part in torch.split(z.detach(), CACHED_ROWS)]
+        return torch.cat([torch.autograd.grad((basis(p) @ theta).sum(), p)[0] for p in parts])
 
 
-def generator_of(model: LocalModel, basis: nn.Module, phi: Tensor) -> Generator:
+def generator_of(model: LocalModel, basis: Basis, phi: Tensor) -> Generator:
     probes = model.actions.probes()
     if probes is None or len(probes) > 16 or len(probes) * len(model.cubature[1]) > MAX_EVALUATIONS:
         return Linearised(model, basis, phi)

@@ -1,7 +1,9 @@
 """Calling a solution on NumPy arrays: checked, in float64, and a chunk at a time."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -10,8 +12,12 @@ from torch import Tensor
 
 from driftrl.agents.actions import Actions
 from driftrl.agents.solution import Solution
+from driftrl.agents.storage import Fitted
 
 CHUNK = 2048
+
+# Kept apart from the fits, since a recording cannot be pickled.
+_RECORDED: WeakKeyDictionary[Fitted, Callable[[Tensor], Tensor] | None] = WeakKeyDictionary()
 
 
 def evaluate(
@@ -33,6 +39,33 @@ def evaluate(
             for i in range(0, max(n, 1), CHUNK)
         ]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def act(fitted: Fitted, x: ArrayLike) -> NDArray[Any]:
+    """The greedy actions. On one state Python's overhead rules, so a recording is replayed."""
+    solution = fitted.solution
+    if len(states := _matrix("states", x, solution.basis.dim)) != 1:
+        return evaluate(solution, solution.forward, states)
+    if fitted not in _RECORDED:
+        _RECORDED[fitted] = _record(solution)
+    if (replay := _RECORDED[fitted]) is None:
+        return evaluate(solution, solution.forward, states)
+    return replay(torch.from_numpy(states.copy())).numpy()
+
+
+def _record(solution: Solution) -> Callable[[Tensor], Tensor] | None:
+    """None on a GPU, and where the steps depend on the state, as a user's features may."""
+    if not solution.edges.is_cpu or solution.behaviour.actions.iterates:
+        return None
+    jit: Any = torch.jit
+    with warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad():
+        warnings.simplefilter("ignore")  # torch's, about its own insides
+        warnings.simplefilter("error", jit.TracerWarning)
+        try:
+            traced = jit.trace(solution, solution.units.state[:1].clone(), check_trace=False)
+        except jit.TracerWarning:
+            return None
+        return jit.freeze(traced.eval()).forward  # type: ignore[no-any-return]
 
 
 def _matrix(name: str, values: ArrayLike, width: int) -> NDArray[Any]:

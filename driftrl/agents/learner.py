@@ -10,19 +10,22 @@ from driftrl.agents.solution import Solution
 from driftrl.agents.solver import Solver
 from driftrl.agents.storage import Fitted, Labels
 from driftrl.agents.summary import FitSummary
-from driftrl.datasets import Log
+from driftrl.datasets import Log, LogFolder
+from driftrl.datasets.folder import in_memory
 
 
 class Learner:
     def __init__(
         self,
-        log: Log,
+        source: Log | LogFolder,
         config: SobolevConfig,
         device: str = "cpu",
         limit: int | None = None,
     ) -> None:
+        log = in_memory(source)
+        states = source.state_range if isinstance(source, LogFolder) else log.states
         with torch.no_grad():
-            self.plan = plan = plan_fit(log, config, device)
+            self.plan = plan = plan_fit(source, config, device)
         if config.split_iterations:
             limit = min(config.split_iterations, limit or config.split_iterations)
         alpha = None if config.alpha is None else config.alpha * log.beta
@@ -34,7 +37,7 @@ class Learner:
             levels=None if log.levels is None else log.levels.tolist(),
             state_names=list(log.state_names or ()) or None,
             action_names=list(log.action_names or ()) or None,
-            state_range=[[float(end(x)) for x in log.states.T] for end in (np.min, np.max)],
+            state_range=[[float(end(x)) for x in states.T] for end in (np.min, np.max)],
         )
         space = log.action_space
         size = int(space.n) if isinstance(space, Discrete) else space.shape[0]

@@ -7,14 +7,10 @@ import torch
 from torch import Tensor
 
 
-def _clip(a: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    return torch.minimum(torch.maximum(a, low), high)
-
-
 def parabola(linear: Tensor, square: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """argmax of linear a + square a^2 over [low, high]."""
     concave = square < -1e-30
-    vertex = _clip(-linear / (2 * torch.where(concave, square, -1.0)), low, high)
+    vertex = torch.clamp(-linear / (2 * torch.where(concave, square, -1.0)), low, high)
     better_end = torch.where(linear + square * (low + high) > 0, high, low)
     return torch.where(concave, vertex, better_end)
 
@@ -26,24 +22,26 @@ def polynomial(powers: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """
     grid = torch.linspace(0, 1, 33, dtype=powers.dtype, device=powers.device)
     starts, cell = torch.minimum(low + (high - low) * grid, high), (high - low) / 32
-    heights = _horner(powers, starts)
+    columns = powers[..., None].unbind(1)
+    heights = _horner(columns, starts)
     padded = torch.nn.functional.pad(heights, (1, 1), value=-1e30)
     peaks = (heights >= padded[:, :-2]) & (heights >= padded[:, 2:])
     a = starts.gather(1, heights.masked_fill(~peaks, -1e30).topk(3, dim=1).indices)
     left, right = torch.maximum(a - cell, low), torch.minimum(a + cell, high)
     order = torch.arange(1, powers.shape[1], dtype=powers.dtype, device=powers.device)
     slope = powers[:, 1:] * order
-    bend = slope[:, 1:] * order[:-1]
+    dip = torch.nn.functional.pad(slope[:, 1:] * -order[:-1], (0, 1))  # minus the second derivative
+    derivatives = torch.stack([slope, dip])[..., None].unbind(2)
     climbed = a
     for _ in range(4):
-        step = _horner(slope, climbed) / (-_horner(bend, climbed)).clamp_min(1e-30)
-        climbed = _clip(climbed + step, left, right)
+        rise, fall = _horner(derivatives, climbed).unbind()
+        climbed = torch.addcdiv(climbed, rise, fall.clamp_min(1e-30)).clamp(left, right)
     a = torch.cat([climbed, a], dim=1)
-    return a.gather(1, _horner(powers, a).argmax(1, keepdim=True))
+    return a.gather(1, _horner(columns, a).argmax(1, keepdim=True))
 
 
-def _horner(powers: Tensor, a: Tensor) -> Tensor:
-    *lower, result = powers[:, :, None].unbind(1)
+def _horner(coefficients: tuple[Tensor, ...], a: Tensor) -> Tensor:
+    *lower, result = coefficients
     for coefficient in reversed(lower):
         result = torch.addcmul(coefficient, result, a)
     return result
@@ -51,18 +49,20 @@ def _horner(powers: Tensor, a: Tensor) -> Tensor:
 
 def plane_quadratic(h: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """argmax of h . (a, b, a^2, b^2, ab) over a rectangle: on an edge, or the stationary point."""
-    ha, hb, haa, hbb, hab = h[:, :1], h[:, 1:2], h[:, 2:3], h[:, 3:4], h[:, 4:]
-    a_ends = torch.cat([low[:, :1], high[:, :1]], dim=1)
-    b_ends = torch.cat([low[:, 1:], high[:, 1:]], dim=1)
-    determinant = 4 * haa * hbb - hab * hab
-    determinant = torch.where(determinant.abs() > 1e-30, determinant, 1.0)
-    a_free = _clip((hab * hb - 2 * hbb * ha) / determinant, low[:, :1], high[:, :1])
-    b_free = _clip((hab * ha - 2 * haa * hb) / determinant, low[:, 1:], high[:, 1:])
-    a_edge = parabola(ha + hab * b_ends, haa, low[:, :1], high[:, :1])
-    b_edge = parabola(hb + hab * a_ends, hbb, low[:, 1:], high[:, 1:])
-    a, b = torch.cat([a_ends, a_edge, a_free], dim=1), torch.cat([b_edge, b_ends, b_free], dim=1)
-    pick = (a * (ha + haa * a + hab * b) + b * (hb + hbb * b)).argmax(1, keepdim=True)
-    return torch.cat([a.gather(1, pick), b.gather(1, pick)], dim=1)
+    linear, square, cross = h[:, None, :2], h[:, None, 2:4], h[:, None, 4:]
+    low, high = low[:, None], high[:, None]
+    ends = torch.cat([low, high], dim=1)
+    along = parabola(torch.addcmul(linear, cross, ends.flip(2)), square, low, high)
+    other = 2 * square.flip(2)
+    determinant = 2 * square * other - cross * cross
+    free = (cross * linear.flip(2) - other * linear) / torch.where(
+        determinant.abs() > 1e-30, determinant, 1.0
+    )
+    first = torch.arange(2, device=h.device) == 0
+    edges = torch.where(first, ends, along), torch.where(first, along, ends)
+    a = torch.cat([*edges, free.clamp(low, high)], dim=1)
+    heights = (a * (linear + square * a + cross * a.flip(2) / 2)).sum(2, keepdim=True)
+    return a.gather(1, heights.argmax(1, keepdim=True).expand(-1, -1, 2))[:, 0]
 
 
 def concave(linear: Tensor, form: Tensor, low: Tensor, high: Tensor) -> Tensor:
@@ -75,10 +75,10 @@ def concave(linear: Tensor, form: Tensor, low: Tensor, high: Tensor) -> Tensor:
     step = 0.5 / (form.abs().sum(1) + 1e-12)  # diag(1 / step) bounds the curvature
     push = linear * step
     carry = torch.eye(form.shape[0], dtype=form.dtype, device=form.device) + 2 * form * step
-    a = ahead = _clip(push, low, high)
+    a = ahead = torch.clamp(push, low, high)
     age = torch.zeros_like(a[:, :1])
     for count in range(150 if recording else 5000):
-        new = _clip(torch.addmm(push, ahead, carry), low, high)
+        new = torch.clamp(torch.addmm(push, ahead, carry), low, high)
         move = new - a
         if not recording and count % 5 == 0 and not (move.abs() > 1e-10).any():
             return new

@@ -86,7 +86,7 @@ class Trainer:
         self.support = data.behaviour.support(batch.anchor.z)
         self.ahead = [batch.next.reading]
         if dynamics is not None:
-            drift = torch.cat([dynamics.drift(b.anchor.z, b.clean_terms) for b in batch.chunks()])
+            drift = dynamics.drift(batch.anchor.z, batch.clean_terms)
             self.ahead.append(2 * (batch.reading + batch.dt[:, None] * drift) - batch.next.reading)
         diffusion = float((batch.velocity.square() * batch.dt[:, None]).mean(0).max())
         self.alpha = 1 / (1 + min(diffusion, 10.0))

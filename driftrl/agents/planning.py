@@ -3,17 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
 from driftrl.agents.actions import FewActions
 from driftrl.agents.config import SobolevConfig
 from driftrl.agents.dynamics import fit_model
-from driftrl.agents.features import Basis, FunctionClass, Kernel
+from driftrl.agents.features import Basis, FunctionClass, Kernel, check_size
 from driftrl.agents.preparation import prepare
 from driftrl.agents.sampled import PrintedMoments, SampledMoments, SplitMoments, Sums
 from driftrl.agents.selection import choose, make_basis
 from driftrl.agents.solver import Moments
 from driftrl.agents.transitions import Transitions
-from driftrl.datasets import Log
+from driftrl.datasets import Log, LogFolder
+from driftrl.datasets.folder import in_memory
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,23 @@ class Plan:
     notes: list[str]
 
 
-def plan_fit(log: Log, config: SobolevConfig, device: str = "cpu") -> Plan:
+def plan_fit(log: Log | LogFolder, config: SobolevConfig, device: str = "cpu") -> Plan:
+    if config.features:
+        _check_room(config.features, in_memory(log))
     if not config.variance_reduction:
         return _model_free(prepare(log, config.seed, device), config)
-    if reason := _beyond_the_model(log):
+    if reason := _beyond_the_model(in_memory(log)):
         plan = _model_free(prepare(log, config.seed, device), config)
         return replace(plan, notes=[*plan.notes, f"{reason}, so the fit is model-free."])
     data, dynamics = fit_model(log, config.seed, device)
     return Plan(data, *choose(data, dynamics, config), "denoised", _notes(data))
+
+
+def _check_room(features: FunctionClass, log: Log) -> None:
+    """Refuse too large a class before any work on the log."""
+    z = torch.randn(2, log.states.shape[1], generator=torch.Generator(), dtype=torch.float64)
+    for candidate in features.candidates(z.shape[1]):
+        check_size(candidate, Basis(candidate.create(z, torch.Generator()), z)(z).shape[1])
 
 
 def _beyond_the_model(log: Log) -> str | None:
@@ -43,7 +54,7 @@ def _beyond_the_model(log: Log) -> str | None:
         return None
     if (log.states[last] == log.states[last + 1]).all():
         return "The log does not show where runs were absorbed"
-    usual = log.rewards[np.setdiff1d(log.origins, last, assume_unique=True)]
+    usual = log.rewards[np.delete(log.origins, np.searchsorted(log.origins, last))]
     if len(usual) and np.mean(np.abs(log.rewards[last] - np.median(usual)) > np.ptp(usual)) > 0.05:
         return "Absorption carries a reward of its own"
     return None
@@ -75,6 +86,8 @@ def _model_free(data: Transitions, config: SobolevConfig) -> Plan:
 
 def _split(data: Transitions, count: int) -> list[Transitions]:
     """Disjoint sets of whole runs."""
+    if data.folder:
+        raise ValueError("sample splitting needs a log that is in memory, not a folder")
     episode = np.searchsorted(data.log.offsets, data.rows, side="right")
     runs, run = np.unique(episode, return_inverse=True)
     if len(runs) < count:

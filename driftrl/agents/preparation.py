@@ -10,10 +10,11 @@ from torch import Tensor
 
 from driftrl.agents.actions import Actions, BoxActions, FewActions, FiniteActions
 from driftrl.agents.behaviour import fit_behaviour
-from driftrl.agents.sensing import filter_states, has_sensor_noise, without_spikes
+from driftrl.agents.sensing import filter_gains, has_sensor_noise, through_filter, without_spikes
 from driftrl.agents.transitions import Transitions, correlation
 from driftrl.agents.units import Units
-from driftrl.datasets import Log
+from driftrl.datasets import Log, LogFolder
+from driftrl.datasets.folder import in_memory
 from driftrl.envs.checks import Array
 
 MAX_STATE_DIM = 64
@@ -22,9 +23,14 @@ MAX_ACTIONS = 256
 
 
 def prepare(
-    log: Log, seed: int = 0, device: str = "cpu", degree: int = 2, units: Units | None = None
+    source: Log | LogFolder,
+    seed: int = 0,
+    device: str = "cpu",
+    degree: int = 2,
+    units: Units | None = None,
 ) -> Transitions:
     """Standardise a log and fit its behaviour policy. `degree` is q's in a lone Box action."""
+    log = in_memory(source)
     if log.states.shape[1] > MAX_STATE_DIM:
         raise ValueError(f"states have {log.states.shape[1]} columns; the limit is {MAX_STATE_DIM}")
     actions = _actions(log, degree).to(device)
@@ -35,11 +41,10 @@ def prepare(
         data = replace(data, log=replace(log, propensities=None, action_mean=None, action_cov=None))
     data = replace(data, behaviour=fit_behaviour(data))
     data = replace(data, persistence=_persistence(data))
-    if has_sensor_noise(data):
-        data = replace(
-            data, filtered=filter_states(data), rows=data.rows[1:][np.diff(data.rows) == 1]
-        )
-    return data
+    data = replace(
+        data, folder=source if isinstance(source, LogFolder) and source.is_sampled else None
+    )
+    return through_filter(data, filter_gains(data)) if has_sensor_noise(data) else data
 
 
 def _persistence(data: Transitions) -> float:

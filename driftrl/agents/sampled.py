@@ -1,12 +1,13 @@
 """Model-free moments: sums over the logged transitions themselves."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
 from driftrl.agents.features import Basis, sobolev_gram
+from driftrl.agents.passes import total
 from driftrl.agents.regression import Design, evidence_ridge, gram_of, ridge_solve
 from driftrl.agents.solver import Moments, System
 from driftrl.agents.transitions import Batch, Transitions
@@ -61,31 +62,12 @@ class Sums:
         )
 
     def columns(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The test functions [phi, psi], and [(gamma phi' - phi) / eta, R]."""
-        tests = self.basis(batch.anchor.z)
-        phi = self.basis(batch.reading) if self.data.lagged else tests
-        change = (batch.discount[:, None] * self.basis(batch.next.reading) - phi) / batch.dt[
-            :, None
-        ]
-        return (
-            torch.cat([tests, self.design.matrix(tests, batch.contrast)], dim=1),
-            torch.cat([change, batch.reward[:, None]], dim=1),
-        )
-
-    def total(self, batch: Batch) -> Tensor:
-        """The time integral of tests x [tests, change, R], which adds across batches."""
-
-        def part(chunk: Batch) -> Tensor:
-            tests, rest = self.columns(chunk)
-            dt = chunk.dt[:, None]
-            return torch.cat([gram_of(tests, dt), tests.T @ (dt * rest)], dim=1)
-
-        return sum(map(part, batch.chunks()), self.phi.new_zeros(()))
+        return _columns(self.basis, self.design, batch)
 
     @cached_property
     def _means(self) -> Tensor:
-        whole = Batch(self.data, self.data.rows)
-        return self.total(whole) / whole.dt.sum()
+        integral, time = total(self.data, partial(_integrals, self.basis, self.design))
+        return integral / time
 
     @property
     def outer(self) -> Tensor:
@@ -135,6 +117,23 @@ class Sums:
 
     def start(self) -> tuple[Tensor, Tensor]:
         return self.phi.new_zeros(self.p), self.phi.new_zeros(self.p, self.data.actions.n_terms)
+
+
+def _columns(basis: Basis, design: Design, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The test functions [phi, psi], and [(gamma phi' - phi) / eta, R]."""
+    tests = basis(batch.anchor.z)
+    phi = basis(batch.reading) if batch.data.lagged else tests
+    change = (batch.discount[:, None] * basis(batch.next.reading) - phi) / batch.dt[:, None]
+    return (
+        torch.cat([tests, design.matrix(tests, batch.contrast)], dim=1),
+        torch.cat([change, batch.reward[:, None]], dim=1),
+    )
+
+
+def _integrals(basis: Basis, design: Design, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The time integrals of tests x [tests, change, R], and of 1."""
+    (tests, rest), dt = _columns(basis, design, batch), batch.dt[:, None]
+    return torch.cat([gram_of(tests, dt), tests.T @ (dt * rest)], dim=1), dt.sum()
 
 
 class Greedy:
@@ -240,7 +239,7 @@ class SampledMoments(Moments):
         return self.sums.start()
 
     def q_step(self, theta: Tensor, weights: Tensor) -> Tensor:
-        sums, n, sizes = self.sums, len(self.sums.data), self.sums.design.sizes
+        sums, n, sizes = self.sums, self.sums.data.count, self.sums.design.sizes
         one_theta = torch.cat([theta, theta.new_ones(1)])
         if self._tunings and theta.any():
             self._tunings -= 1

@@ -85,13 +85,12 @@ def choose(
         h = best.basis(z) @ best.weights
         return data.actions.terms(data.actions.best(h, data.behaviour.support(z)))
 
-    # Spend the features where the policy goes, and smooth what they still cannot follow.
+    # Spend the features where the policy goes.
     model = LocalModel(
         dynamics, few, torch.cat([pushed, reached(dynamics, few, greedy, 1.0, n // 4)])
     )
     basis = make_basis(best.features, data, dynamics, model.z)
-    viscosity = min(0.15 * best.misfit, 0.02)
-    return best.features, basis, DenoisedMoments(model, basis, viscosity=viscosity)
+    return best.features, basis, DenoisedMoments(model, basis)
 
 
 def _last_resort(dim: int, misfit: float) -> FunctionClass | None:

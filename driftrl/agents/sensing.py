@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.signal import lfilter
 from torch import Tensor
 
@@ -42,12 +41,16 @@ def has_sensor_noise(data: Transitions) -> bool:
     return bool((significant & (correlation(here, after) < -0.03)).any())
 
 
-def filter_states(data: Transitions) -> NDArray[np.float64]:
-    """The standardised readings through the steady Kalman filter of a random walk, run by run."""
+def filter_gains(data: Transitions) -> tuple[float, ...]:
+    """For each coordinate, the gain of the steady Kalman filter of a random walk."""
     first, second = data.consecutive(50_000)
     error = -(first.increment * second.increment).mean(0).clamp_max(0.0)
     motion = (first.increment.square().mean(0) - 2 * error).clamp_min(1e-30)
-    gains = (2 / (1 + (1 + 4 * error / motion).sqrt())).clamp_min(LEAST_GAIN).tolist()
+    return tuple((2 / (1 + (1 + 4 * error / motion).sqrt())).clamp_min(LEAST_GAIN).tolist())
+
+
+def through_filter(data: Transitions, gains: tuple[float, ...]) -> Transitions:
+    """The transitions with their readings filtered, run by run, and less each run's first."""
     log = data.log
     z = data.units.forward(data.tensor(log.states)).cpu().numpy()
     starts, sizes = log.offsets[:-1], np.diff(log.offsets)
@@ -56,7 +59,7 @@ def filter_states(data: Transitions) -> NDArray[np.float64]:
         smooth = lfilter([gain], [1, gain - 1], column)
         carried = np.repeat(smooth[starts] - column[starts], sizes)  # from the run before
         column[:] = smooth - carried * (1 - gain) ** age
-    return z
+    return replace(data, gains=gains, filtered=z, rows=data.rows[1:][np.diff(data.rows) == 1])
 
 
 def without_spikes(log: Log) -> tuple[Log, int]:

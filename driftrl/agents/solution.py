@@ -63,7 +63,7 @@ class Solution(nn.Module):
 
     def _standardise(self, x: Tensor) -> Tensor:
         z = self.units.forward(x.to(torch.float64))
-        return torch.minimum(torch.maximum(z, self.edges[0]), self.edges[1])
+        return z.clamp(self.edges[0], self.edges[1])
 
     def _best(self, z: Tensor, h: Tensor) -> Tensor:
         return self.behaviour.actions.best(h, self.behaviour.support(z))

@@ -30,7 +30,7 @@ class Labels:
     state_range: list[list[float]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fitted:
     solution: Solution
     features: FunctionClass

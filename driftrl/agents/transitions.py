@@ -12,12 +12,12 @@ from torch import Tensor
 
 from driftrl.agents.actions import Actions, BoxActions, FiniteActions
 from driftrl.agents.units import Units
-from driftrl.datasets import Log
+from driftrl.datasets import Log, LogFolder
 
 if TYPE_CHECKING:
     from driftrl.agents.behaviour import Behaviour
 
-CHUNK = 4096
+CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,8 @@ class Transitions:
     shares its error with the increment that follows, so increments are then tested against the
     estimate one row back, and an episode's first row has no use.
     `persistence` is the chance that an action is simply the previous one, held.
+
+    Where the log is only the sample of a `folder`, `passes.total` sums over all of that.
     """
 
     log: Log
@@ -36,9 +38,11 @@ class Transitions:
     rows: NDArray[np.intp]
     seed: int = 0
     spikes: int = 0  # readings that were replaced
+    gains: tuple[float, ...] = ()  # of the filter
     filtered: NDArray[np.float64] | None = None
     persistence: float = 0.0
     behaviour: "Behaviour | None" = None
+    folder: LogFolder | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,8 +56,14 @@ class Transitions:
         return self.log.beta * self.log.eta
 
     @property
+    def count(self) -> int:
+        """The number of transitions, with those that a folder's sample leaves out."""
+        whole = self.folder.n_transitions if self.folder else self.log.n_transitions
+        return len(self) * whole // self.log.n_transitions
+
+    @property
     def duration(self) -> float:
-        return self.eta * len(self)
+        return self.eta * self.count
 
     def generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed)
@@ -74,6 +84,15 @@ class Transitions:
         """About `count` transitions that favour rare states, and how many each stands for."""
         if len(self) <= count:
             return Batch(self, self.rows), self.tensor(np.ones(len(self)))
+        marks = np.arange(np.random.default_rng(self.seed).random(), count)
+        shares = self._cumulative_shares
+        chosen = np.unique(np.searchsorted(shares, marks / count).clip(max=len(self) - 1))
+        chance = count * (shares[chosen] - np.where(chosen > 0, shares[chosen - 1], 0.0))
+        return Batch(self, self.rows[chosen]), self.tensor(1 / chance.clip(max=1.0))
+
+    @cached_property
+    def _cumulative_shares(self) -> NDArray[np.float64]:
+        """Of a covering sample: 70% evenly over the rows, and 30% evenly over the visited cells."""
         states = self.log.states
         bins = {1: 100, 2: 30, 3: 10}.get(states.shape[1], 30)
         cells = [
@@ -83,12 +102,11 @@ class Transitions:
             for x in states.T
         ]
         if len(cells) <= 3:
-            cells = [np.ravel_multi_index(cells, (bins,) * len(cells))]
-        rarity = 1 / reduce(np.minimum, (np.bincount(cell)[cell] for cell in cells))
-        chance = np.minimum(count * (0.7 / len(self) + 0.3 * rarity / rarity.sum()), 1.0)
-        marks = np.arange(np.random.default_rng(self.seed).random(), chance.sum() - 1)
-        chosen = np.searchsorted(chance.cumsum(), marks)
-        return Batch(self, self.rows[chosen]), self.tensor(1 / chance[chosen])
+            cells = [reduce(lambda outer, inner: outer * bins + inner, cells)]
+        shares = 1 / reduce(np.minimum, (np.bincount(cell)[cell] for cell in cells))
+        shares *= 0.3 / shares.sum()
+        shares += 0.7 / len(self)
+        return np.cumsum(shares, out=shares)  # type: ignore[no-any-return]
 
     def consecutive(self, count: int) -> tuple["Batch", "Batch"]:
         """A sample of the transitions that another follows, and those that follow them."""
@@ -98,7 +116,8 @@ class Transitions:
     def absorbing(self) -> "Batch":
         """The transitions that end in an absorbing state."""
         rows = self.log.absorbing_origins
-        return Batch(self, rows[np.isin(rows, self.rows)])
+        found = self.rows[np.searchsorted(self.rows, rows).clip(max=len(self) - 1)]
+        return Batch(self, rows[found == rows])
 
     def _thin(self, rows: NDArray[np.intp], count: int) -> NDArray[np.intp]:
         if len(rows) <= count:

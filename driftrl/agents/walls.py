@@ -9,9 +9,14 @@ from driftrl.agents.transitions import Batch
 class Layers(nn.Module):
     """Boundary layers: within a step's reach of a wall, the wall bends the step's moments."""
 
+    axes: Tensor
+    walls: Tensor
+    slopes: Tensor
+
     def __init__(self, axes: Tensor, walls: Tensor, slopes: Tensor) -> None:
         super().__init__()
-        self.axes, self.walls, self.slopes = axes, walls, slopes
+        for name, value in {"axes": axes, "walls": walls, "slopes": slopes}.items():
+            self.register_buffer(name, value)
 
     def forward(self, z: Tensor) -> Tensor:
         reach = ((z[:, self.axes] - self.walls) * self.slopes).clamp(0.0, 8.0)

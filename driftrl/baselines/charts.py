@@ -64,7 +64,9 @@ class Charts:
             bars.get_label(): bars for axes in figure.axes for bars in axes.containers
         }
         names = [name for name in self._styles if name in drawn]
-        figure.legend([drawn[name] for name in names], names, loc="outside right", frameon=False)
+        figure.legend(
+            [drawn[name] for name in names], names, loc="outside right upper", frameon=False
+        )
 
 
 def _finish(axes: Axes, label: str) -> None:

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from driftrl.agents.actions import BoxActions
-from driftrl.agents.dictionary import Field, combine
 from driftrl.agents.dynamics import Dynamics, fit_model
 from driftrl.agents.features import Basis, Polynomial
+from driftrl.agents.field import Field, combine
 from driftrl.agents.preparation import prepare
 from driftrl.agents.regression import ridge_solve
 from driftrl.agents.transitions import Batch, Transitions

@@ -22,12 +22,15 @@ def fit(
 ) -> None:
     """Learn a policy from a log, and judge it against the controller in the log.
 
-    It runs the checks of `inspect` first, and refuses a log that fails them.
+    It runs the checks of `inspect` first, and refuses a log that fails them. For a large
+    folder, those and the verdict rest on a sample.
     """
     check_outputs(source.file, out, report)
     if not source.is_dataset and (not reward or horizon is None):
         raise ValueError("to fit a table, give --reward and --horizon")
-    log = source.read(reward, horizon)
+    from driftrl.datasets.folder import in_memory
+
+    log = in_memory(whole := source.read(reward, horizon))
     inspection = show_inspection(log)
     if not inspection.usable:
         causes = " ".join(f.text for f in inspection.findings if f.grade == "stop")
@@ -41,7 +44,7 @@ def fit(
     config = config_for(log)(seed=seed)
     agent, data = config.create(), DiffusionDataset(log)
     with working("Fitting"):
-        agent.fit(data, show_progress=False)
+        agent.fit(whole, show_progress=False)
     say("\n".join(["", str(agent.summary), *remarks(log, agent)]))
     with working("Assessing"):
         verdict = assess(config, data)

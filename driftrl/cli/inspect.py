@@ -25,7 +25,11 @@ def inspect(source: Source, reward: Reward = None, horizon: Horizon = None) -> N
 
     No reward is needed. Without --horizon, the states' own response time stands in for it.
     """
-    show_inspection(source.read(reward, horizon), horizon is None and not source.is_dataset)
+    from driftrl.datasets.folder import in_memory
+
+    show_inspection(
+        in_memory(source.read(reward, horizon)), horizon is None and not source.is_dataset
+    )
 
 
 def show_inspection(log: Log, guess_horizon: bool = False) -> "Inspection":

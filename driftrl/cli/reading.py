@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,6 +13,9 @@ from driftrl.cli.lists import rows
 from driftrl.cli.paths import is_dataset
 from driftrl.datasets import Log
 from driftrl.envs.checks import positive
+
+if TYPE_CHECKING:
+    from driftrl.datasets import LogFolder
 
 
 def _column(text: str) -> Any:
@@ -28,7 +31,11 @@ class Source:
     """A log's file, and what its columns mean."""
 
     file: Annotated[
-        Path, Argument(help="A CSV or Parquet table, or a dataset (.h5).", show_default=False)
+        Path,
+        Argument(
+            help="A CSV or Parquet table, a folder of Parquet files, or a dataset (.h5).",
+            show_default=False,
+        ),
     ]
     time: Annotated[str | None, _column("Numbers, or ISO stamps (then in seconds).")] = None
     state: Annotated[list[str] | None, _column("A state; repeat the option for more.")] = None
@@ -48,8 +55,9 @@ class Source:
     def is_dataset(self) -> bool:
         return is_dataset(self.file)
 
-    def read(self, reward: str | None, horizon: float | None) -> Log:
+    def read(self, reward: str | None, horizon: float | None) -> "Log | LogFolder":
         """A table read without a reward gets 0, and without a horizon gets 1."""
+        from driftrl.datasets.folder import read_folder
         from driftrl.datasets.storage import load_log
         from driftrl.datasets.tables.reading import log_from_table
 
@@ -68,7 +76,8 @@ class Source:
         for name, width in ("levels", len(self.action)), ("bounds", 2):
             if name in given:
                 given[name] = rows(f"--{name}", given[name], width)
-        return log_from_table(self.file, **{"reward": "(0)", **given}, beta=beta or 1.0)
+        read = read_folder if self.file.expanduser().is_dir() else log_from_table
+        return read(self.file, **{"reward": "(0)", **given}, beta=beta or 1.0)
 
 
 def reading_a_log(command: Callable[..., None]) -> Callable[..., None]:

@@ -14,14 +14,16 @@ from driftrl.datasets.summary import ReadingSummary
 if TYPE_CHECKING:
     from driftrl.datasets.api import collect, from_arrays, from_minari, load, read_log
     from driftrl.datasets.dataset import DiffusionDataset
+    from driftrl.datasets.folder import LogFolder, read_folder
     from driftrl.datasets.plain import as_log
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = {"DiffusionDataset": "dataset", "as_log": "plain"}.get(name, "api")
-        return getattr(import_module(f"{__name__}.{home}"), name)
+        homes = {"DiffusionDataset": "dataset", "as_log": "plain"}
+        homes |= dict.fromkeys(("LogFolder", "read_folder"), "folder")
+        return getattr(import_module(f"{__name__}.{homes.get(name, 'api')}"), name)
 
 
 __all__ = [
@@ -30,6 +32,7 @@ __all__ = [
     "EpsilonOptimal",
     "Gaussian",
     "Log",
+    "LogFolder",
     "ReadingSummary",
     "Softmax",
     "Uniform",
@@ -38,5 +41,6 @@ __all__ = [
     "from_arrays",
     "from_minari",
     "load",
+    "read_folder",
     "read_log",
 ]

@@ -1,7 +1,7 @@
 """The flat table of observations that every learner reads."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -127,6 +127,16 @@ class Log:
             columns[name] = np.require(columns[name], requirements="W")
             columns[name][offsets[1:] - 1] = 0.0
         return replace(self, offsets=offsets, absorbed=absorbed, summary=None, **columns)
+
+
+def concatenate(logs: Sequence[Log]) -> Log:
+    """Logs of one problem, with the same columns, laid end to end."""
+    names = [name for name in (*ROW_COLUMNS, "absorbed") if getattr(logs[0], name) is not None]
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(log, name) for log in logs]) for name in names
+    }
+    offsets = np.cumsum(np.concatenate([[0], *(np.diff(log.offsets) for log in logs)]))
+    return replace(logs[0], offsets=offsets, summary=None, **columns)
 
 
 def chunks(n: int, size: int = 1 << 14) -> list[slice]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from driftrl.datasets import checks
 from driftrl.datasets.arrays import log_from_arrays
 from driftrl.datasets.dataset import DiffusionDataset
+from driftrl.datasets.folder import LogFolder
 from driftrl.datasets.log import Log
 from driftrl.envs.checks import finite, positive
 
@@ -31,6 +32,8 @@ def as_log(
         dataset = dataset.log
     if isinstance(dataset, Log):
         return dataset.confirm(beta, eta, action_space)
+    if isinstance(dataset, LogFolder):
+        raise TypeError("only an agent's fit reads a whole folder: pass its `sample` here")
     if not isinstance(dataset, ReplayBufferBase):
         raise TypeError(
             "expected a dataset from collect, from_arrays, read_log or load, or a d3rlpy "

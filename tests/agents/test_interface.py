@@ -19,10 +19,13 @@ from gymnasium.spaces import Box, Discrete
 from driftrl.agents import (
     DiscreteSobolevQConfig,
     FunctionClass,
+    Kernel,
     Neural,
     Polynomial,
     SobolevQConfig,
+    config_for,
     load_agent,
+    planning,
     register_function_class,
     storage,
 )
@@ -296,3 +299,39 @@ def test_other_files_are_refused_and_run_no_code(well_agent, tmp_path, monkeypat
         well_agent.save(path)
     with pytest.raises(ValueError, match="format version 2"):
         load_agent(path)
+
+
+@pytest.mark.parametrize(
+    "features", [lambda: Polynomial(12), lambda: Kernel(size=10**6), lambda: Neural([4, 5000])]
+)
+def test_too_many_features_are_refused_before_any_work(features, monkeypatch):
+    data = collect(gym.make("driftrl/LinearQuadratic-v0", dim=20), 5)
+    monkeypatch.setattr(planning, "fit_model", None)
+    with pytest.raises(ValueError, match="the limit is 5,000"):
+        SobolevQConfig(features=features()).create().fit(data)
+
+
+@pytest.mark.parametrize("name", ["DoubleWell", "Harvest", "LinearQuadratic"])
+def test_one_state_at_a_time_acts_as_a_batch_does_throughout_a_fit(name):
+    data = collect(gym.make(f"driftrl/{name}-v0", eta=0.05), 100, seed=0)
+    x, agent = 3 * data.log.states[::40], config_for(data.log)().create()
+
+    def agree(agent, *_):
+        singly = np.concatenate([agent.predict(row[None]) for row in x])
+        np.testing.assert_allclose(singly, agent.predict(x), atol=1e-5, strict=True)
+
+    agent.fit(data, n_steps=3, callback=agree)
+    agree(pickle.loads(pickle.dumps(agent)))
+
+
+def test_features_that_branch_on_the_state_are_not_replayed(fit, well_log):
+    class Branching(torch.nn.Module):
+        def forward(self, z):
+            return z**3 if z.any() else 0 * z
+
+    class Mine(Polynomial):
+        def create(self, states, generator):
+            return [*super().create(states, generator), Branching()]
+
+    agent, x = fit(well_log, features=Mine(2)), np.linspace(-2, 2, 41)[:, None]
+    assert [agent.predict(row[None])[0] for row in x] == agent.predict(x).tolist()

@@ -9,8 +9,9 @@ from scipy.stats import multivariate_normal
 
 from driftrl.agents import DivergenceError, Kernel, Polynomial
 from driftrl.agents.actions import BoxActions, FiniteActions
+from driftrl.agents.denoised import UPWIND, DenoisedMoments
 from driftrl.agents.dynamics import fit_model
-from driftrl.agents.features import Basis, sobolev_gram
+from driftrl.agents.features import AxisBumps, Basis, Monomials, sobolev_gram
 from driftrl.agents.generator import Linearised, LocalModel, Tabulated
 from driftrl.agents.regression import gram_of, regress
 from driftrl.agents.solver import Moments, Solver, System
@@ -153,3 +154,26 @@ def test_small_jumps_chatter_and_large_ones_diverge():
     assert float(best.theta) == pytest.approx(1, abs=0.02)
     with pytest.raises(DivergenceError, match="diverged"):
         Solver(Jumping(5.0)).run()
+
+
+@pytest.mark.parametrize("block", [Monomials(2, 1), Monomials(2, 2), AxisBumps(draws(99, 2), 5)])
+def test_closed_normal_means_match_quadrature(block):
+    mean, spread = draws(4, 2, seed=1), draws(4, 2, seed=2).abs() / 2
+    correlation = torch.tensor([[1.0, -0.6], [-0.6, 1.0]], dtype=torch.float64)
+    points, masses = map(torch.tensor, np.polynomial.hermite_e.hermegauss(40))
+    nodes = torch.cartesian_prod(points, points) @ torch.linalg.cholesky(correlation).T
+    masses = torch.outer(masses, masses).flatten() / (2 * np.pi)
+    direct = torch.stack([masses @ block(m + s * nodes) for m, s in zip(mean, spread, strict=True)])
+    torch.testing.assert_close(block.normal_mean(mean, spread, correlation), direct)
+
+
+def test_the_updated_jacobian_is_the_one_assembled_afresh():
+    data, dynamics = fit_model(collect(gym.make("driftrl/DoubleWell-v0"), 100, seed=0).log)
+    model = LocalModel(dynamics, data.sample(2000))
+    moments = DenoisedMoments(model, Basis(Kernel().create(model.z, data.generator()), model.z))
+    best = Solver(moments).run()
+    for weights in best.weights + 0.01, best.weights:
+        terms = data.actions.terms(data.actions.best(moments.phi @ weights, moments.support))
+        change = moments.generator.under(terms)
+        direct = (moments.phi - UPWIND * change).T @ change / 2000 - moments.penalty
+        torch.testing.assert_close(moments.system(best.theta, weights).jacobian, direct)

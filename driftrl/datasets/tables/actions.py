@@ -40,7 +40,7 @@ def read_actions(
         return _as_levels(u, names, checks.check_levels(levels), "as stated", where)
     if bounds is not None:
         return _as_box(u, names, checks.numbers("bounds", bounds), "as stated", where)
-    if (distinct := _few_distinct(u)) is not None:
+    if (distinct := few_distinct(u)) is not None:
         why = f"chosen because the log has at most {FEW} values; state bounds for a range"
         return _as_levels(u, names, distinct, why, where)
     extent = np.column_stack([u.min(axis=0), u.max(axis=0)])
@@ -52,7 +52,7 @@ def read_actions(
     return _as_box(u, names, extent, why, where)
 
 
-def _few_distinct(u: Array) -> Array | None:
+def few_distinct(u: Array) -> Array | None:
     """The distinct rows in order, unless there are many. This is quicker than sorting them all."""
     found: list[Array] = []
     unseen = np.ones(len(u), bool)

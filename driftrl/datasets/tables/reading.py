@@ -73,7 +73,7 @@ def log_from_table(
     _check_options(time, eta, separator, decimal, encoding)
     beta = positive("beta", beta)
     max_step = None if max_step is None else positive("max_step", max_step)
-    states, actions = _listed("states", states), _listed("actions", actions)
+    states, actions = listed("states", states), listed("actions", actions)
     wanted = [c for c in (*states, *actions, reward, time, episode, terminal) if c is not None]
     with _naming(source), connect() as db:
         query = open_source(db, source, wanted, separator, encoding)
@@ -192,11 +192,11 @@ def _check_options(
         raise ValueError(f"the encoding must be utf-8, utf-16 or latin-1, got {encoding!r}")
 
 
-def _listed(name: str, columns: Column | Sequence[Column]) -> list[Column]:
-    listed = [columns] if isinstance(columns, str | int | Integral) else list(columns)
-    if not listed:
+def listed(name: str, columns: Column | Sequence[Column]) -> list[Column]:
+    found = [columns] if isinstance(columns, str | int | Integral) else list(columns)
+    if not found:
         raise ValueError(f"{name} must name at least one column")
-    return listed
+    return found
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import duckdb
 
 from driftrl.datasets.tables.columns import Column, column_names
 from driftrl.datasets.tables.layout import SPACES, Layout, find_layout
+from driftrl.datasets.tables.pieces import PARQUET, Piece
 from driftrl.datasets.tables.query import Query
 
 _CSV = (
@@ -38,12 +40,27 @@ def open_source(
     if not isinstance(table, str | os.PathLike):
         return _frame(db, table)
     path = Path(table).expanduser().absolute()
-    if path.suffix.lower() in (".parquet", ".pq"):
+    if path.is_dir():
+        raise ValueError("it is a folder; read_folder takes a folder of Parquet files")
+    if isinstance(table, Piece):
+        return _piece(db, table)
+    if path.suffix.lower() in PARQUET:
         path.open("rb").close()  # a missing or unreadable file gets Python's own error
         return _typed(db, "read_parquet($1, hive_partitioning = false)", [glob.escape(str(path))])
     if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
         raise ValueError("it is a workbook; save the sheet as CSV")
     return _text(db, find_layout(path, wanted, separator, encoding))
+
+
+def _piece(db: duckdb.DuckDBPyConnection, piece: Piece) -> Query:
+    piece.confirm()
+    rows = (
+        "(SELECT * EXCLUDE (file_row_number) "
+        "FROM read_parquet($1, hive_partitioning = false, file_row_number = true) "
+        f"WHERE file_row_number >= {piece.start} AND file_row_number < {piece.stop})"
+    )
+    query = _typed(db, rows, [glob.escape(str(piece.path))])
+    return replace(query, where=lambda record: f"row {piece.start + record}")
 
 
 def _frame(db: duckdb.DuckDBPyConnection, frame: Any) -> Query:

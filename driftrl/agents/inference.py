@@ -58,14 +58,11 @@ def _record(solution: Solution) -> Callable[[Tensor], Tensor] | None:
     if not solution.edges.is_cpu or solution.behaviour.actions.iterates:
         return None
     jit: Any = torch.jit
-    with warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad():
+    with warnings.catch_warnings(record=True) as raised, torch.inference_mode(False):
         warnings.simplefilter("ignore")  # torch's, about its own insides
-        warnings.simplefilter("error", jit.TracerWarning)
-        try:
-            traced = jit.trace(solution, solution.units.state[:1].clone(), check_trace=False)
-        except jit.TracerWarning:
-            return None
-        return jit.freeze(traced.eval()).forward  # type: ignore[no-any-return]
+        warnings.simplefilter("always", jit.TracerWarning)
+        traced = jit.trace(solution, solution.units.state[:1].clone(), check_trace=False)
+        return None if raised else jit.freeze(traced.eval()).forward
 
 
 def _matrix(name: str, values: ArrayLike, width: int) -> NDArray[Any]:

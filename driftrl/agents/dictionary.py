@@ -115,7 +115,8 @@ class Regressions:
     """Regressions over a log, with rows weighted by their steps and Gram matrices from a sample."""
 
     def __init__(self, data: Transitions) -> None:
-        self.data, (self.batch, counts) = data, data.covering(GRAM_ROWS)
+        short = data.count < 10 * GRAM_ROWS and data.log.states.shape[1] <= 2
+        self.data, (self.batch, counts) = data, data.covering(GRAM_ROWS // (2 if short else 1))
         self.share = counts / counts.mean()  # undoes the sample's taste for rare states
         self.dictionary = Dictionary(self.batch)
         self._assembled: dict[bool, tuple[Tensor, Tensor]] = {}

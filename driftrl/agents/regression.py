@@ -78,7 +78,7 @@ def evidence_ridge(
         wanted = torch.maximum(wanted, 1e-11 * mass)
         fading = alive & (determined < 0.1) & (wanted > ridge)
         fading[: core if sweep < 6 else 0] = False
-        if sweep >= 4:
+        if sweep >= 2:
             worth = _worth(inverse, w / noise.sqrt(), ridge, group[keep], core)
             fading |= worth < -1  # clearly worse than nothing, at its present ridge
             if sweep >= 6 and worth.min() < MIN_EVIDENCE:

@@ -67,15 +67,7 @@ def choose(
     few = data.covering(n // 3 if dim <= 3 else n // 2)[0]
     pushed = _pushed(dynamics, data, n // 6)
     model = LocalModel(dynamics, few, pushed)
-    given = config.features
-    trials: list[Trial] = []
-    for features in given.candidates(dim) if given else [Polynomial(2), *Kernel().candidates(dim)]:
-        trials.append(Trial.run(features, model))
-        if trials[-1].misfit < RESOLVED.get(dim, RESOLVED_ABOVE):
-            break
-    best = min(trials, key=lambda trial: trial.misfit)
-    if given is None and (costly := _last_resort(dim, best.misfit)):
-        best = min(best, Trial.run(costly, model), key=lambda trial: trial.misfit)
+    best = _best_trial(model, config.features)
     if pushed is None or best.misfit < ROUGH or isinstance(best.features, Neural):
         model = LocalModel(dynamics, data.covering(n)[0], pushed)
         return best.features, best.basis, DenoisedMoments(model, best.basis)
@@ -91,6 +83,25 @@ def choose(
     )
     basis = make_basis(best.features, data, dynamics, model.z)
     return best.features, basis, DenoisedMoments(model, basis)
+
+
+def _best_trial(model: LocalModel, given: FunctionClass | None) -> Trial:
+    dim = model.z.shape[1]
+    ladder = given.candidates(dim) if given else [Polynomial(2), *Kernel().candidates(dim)]
+    trials: list[Trial] = []
+    for features in ladder:
+        trials.append(Trial.run(features, model))
+        misfit = trials[-1].misfit
+        if misfit < RESOLVED.get(dim, RESOLVED_ABOVE):
+            break
+        # Where v is this rough, a few states decide the misfit, and the finest kernel acts best.
+        rough = given is None and dim == 2 and len(trials) == 2 and misfit > 3 * ROUGH
+        if rough and (finest := Trial.run(ladder[-1], model)).misfit < math.inf:
+            return finest
+    best = min(trials, key=lambda trial: trial.misfit)
+    if given is None and (costly := _last_resort(dim, best.misfit)):
+        return min(best, Trial.run(costly, model), key=lambda trial: trial.misfit)
+    return best
 
 
 def _last_resort(dim: int, misfit: float) -> FunctionClass | None:

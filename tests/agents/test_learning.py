@@ -140,3 +140,10 @@ def test_far_from_the_log_values_are_bounded_and_the_policy_heads_back(fit, seed
     agent, far = fit(data), np.array([[-1e300], [-50.0], [50.0], [1e300]])
     assert agent.predict(far).tolist() == [1, 1, 0, 0]
     assert (np.abs(agent.value(far)) <= 1.01 * np.abs(data.log.rewards).max()).all()
+
+
+def test_a_rough_value_gets_the_finest_kernel_whatever_the_held_out_states_say(fit):
+    env = gym.make("driftrl/Pendulum-v0", beta=0.2)
+    agent = fit(collect(env, 100, seed=321), seed=1)
+    assert agent.summary.features == str(Kernel().candidates(2)[-1])
+    assert regret(env, agent.predict) < 0.2

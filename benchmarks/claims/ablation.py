@@ -97,7 +97,7 @@ def no_ends(data):
     return Batch(data, data.sample(1).rows[:0])
 
 
-def unweighted(regressions, variance, mean, axis):
+def unweighted(regressions, variance, floor, axis):
     return regressions.fit(lambda batch: batch.velocity[:, axis, None]).weights[:, :, 0]
 
 

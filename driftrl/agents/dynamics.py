@@ -58,12 +58,14 @@ def fit_dynamics(data: Transitions) -> Dynamics:
     covariance = (vectors * values.clamp_min(1e-12)) @ vectors.T
     mean = covariance.diagonal()
     variance = _fit_variance(regressions, shocks.square(), mean)
-    if len(mean) <= 3 and not data.lagged:  # sensor noise is the same everywhere
-        fitted = variance(batch.z, batch.terms).clamp_min(0.1 * mean)
+    if len(mean) <= 3:
+        # No row is trusted beyond its sensor's error, or beyond a tenth of the mean variance.
+        floor = torch.maximum(0.1 * mean, regressions.share @ shocks.square() / len(batch) - mean)
+        fitted = variance(batch.z, batch.terms).clamp_min(floor)
         uneven = fitted.quantile(0.9, dim=0) > 3 * fitted.quantile(0.1, dim=0)
         weights = drift.weights.clone()
         for axis in uneven.nonzero()[:, 0].tolist():
-            weights[:, :, axis] = _refit_drift(regressions, variance, mean, axis)
+            weights[:, :, axis] = _refit_drift(regressions, variance, floor, axis)
         drift = replace(drift, weights=weights)
     return Dynamics(
         reward=reward,
@@ -105,11 +107,11 @@ def _fit_variance(regressions: Regressions, squares: Tensor, mean: Tensor) -> Fi
     return regressions.fit(lambda _: mean + gain * (capped - level), whole=False)
 
 
-def _refit_drift(regressions: Regressions, variance: Field, mean: Tensor, axis: int) -> Tensor:
+def _refit_drift(regressions: Regressions, variance: Field, floor: Tensor, axis: int) -> Tensor:
     """One coordinate's drift again, trusting each row in proportion to its precision."""
 
     def precision(batch: Batch) -> Tensor:
-        return 1 / variance(batch.anchor.z, batch.terms)[:, axis].clamp_min(0.1 * mean[axis])
+        return 1 / variance(batch.anchor.z, batch.terms)[:, axis].clamp_min(floor[axis])
 
     field = regressions.fit(lambda b: b.velocity[:, axis, None], precision=precision)
     return field.weights[:, :, 0]

@@ -21,6 +21,7 @@ def has_sensor_noise(data: Transitions) -> bool:
 
     Their lag-1 correlation is 0 for a diffusion seen exactly, and falls towards -1/2 as sensor
     noise takes over. Its test is self-normalised, since the diffusion's own noise may vary.
+    It is repeated with every pair at one size, to find errors that matter only where that is small.
     """
     first, second = data.consecutive(20_000)
     dim = data.log.states.shape[1]
@@ -37,6 +38,11 @@ def has_sensor_noise(data: Transitions) -> bool:
     y, y_next = first.increment, second.increment
     weights = ridge_solve(x.T @ x, torch.full_like(x[0], 1e-3 * data.eta**2), x.T @ y)
     here, after = y - x @ weights, y_next - x_next @ weights
+    size = torch.hypot(here, after) + 1e-6 * y.std(0) + 1e-300
+    return _undo(here, after) or _undo(here / size, after / size)
+
+
+def _undo(here: Tensor, after: Tensor) -> bool:
     significant = (here * after).sum(0) < -4.5 * (here * after).norm(dim=0)
     return bool((significant & (correlation(here, after) < -0.03)).any())
 

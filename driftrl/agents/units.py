@@ -47,7 +47,8 @@ class Units(nn.Module):
             centre, scale = 0.0, np.sqrt(np.mean(rates**2)) or 1.0
             low, high = min(low, 0.0), max(high, 0.0)
         rows = log.origins[:: 1 + log.n_transitions // 20_000]
-        warps = [_warp(x, rows) for x in log.states.T]
+        # A larger offset serves where sensor noise blurs the end.
+        warps = [_warp(x, rows, 0.05) or _warp(x, rows, 0.2) or (0, 0, 1) for x in log.states.T]
         states = [
             _moments(np.log((x - end) * direction + offset) if direction else x)
             for x, (end, direction, offset) in zip(log.states.T, warps, strict=True)
@@ -65,13 +66,16 @@ def _moments(values: Array) -> tuple[float, float]:
     return (values.mean(), values.std()) if np.ptp(values) > 0 else (values[0], 1.0)
 
 
-def _warp(x: Array, rows: NDArray[np.intp]) -> tuple[float, float, float]:
-    """The logarithm, if any, that makes the steps most like draws from one normal law."""
+def _warp(x: Array, rows: NDArray[np.intp], share: float) -> tuple[float, float, float] | None:
+    """The logarithm, if any, that makes the steps most like draws from one normal law.
+
+    Its offset is the distance from the end within which a `share` of the rows lie.
+    """
     steps = x[rows + 1] - x[rows]
-    best, gain = (0.0, 0.0, 1.0), WARP_GAIN
+    best, gain = None, WARP_GAIN
     for end, direction in (x.min(), 1.0), (x.max(), -1.0):
         distance = (x[rows] - end) * direction
-        offset = max(np.quantile(distance, 0.05), 1e-3 * distance.mean())
+        offset = max(np.quantile(distance, share), 1e-3 * distance.mean())
         if len(rows) >= 200 and offset > 0 and steps.any():
             warped = np.log1p(direction * steps / (distance + offset))
             found = np.log(steps @ steps / (warped @ warped)) / 2 - np.log(distance + offset).mean()

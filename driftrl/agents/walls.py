@@ -36,11 +36,13 @@ class Layers(nn.Module):
         step = squares.mean(0).sqrt()
         sides = torch.cat([batch.reading, -batch.reading], dim=1)
         walls = sides.amin(0)
+        lasting = squares
         if batch.data.lagged:  # the furthest reading overshoots a wall by some 3 sensor errors
             echo = (batch.anchor.increment * batch.increment).mean(0).repeat(2)
             walls += 3 * (-echo).clamp_min(0.0).sqrt()
+            lasting = squares + 2 * echo  # the sensor moves even where the state is stuck
         near = sides - walls < step / 2
-        lively = (squares * near).sum(0) > 0.1 * step**2 * near.sum(0)
+        lively = (lasting * near).sum(0) > 0.1 * lasting.mean(0) * near.sum(0)
         found, dim = ((near.sum(0) >= 30) & lively).nonzero()[:, 0], batch.z.shape[1]
         sign = torch.where(found < dim, 1.0, -1.0)
         return [cls(found % dim, sign * walls[found], sign / step[found])] if len(found) else []

@@ -116,3 +116,11 @@ def test_a_sensor_glitch_is_mended_and_counted(well_log, well_agent):
 def test_steps_longer_than_the_horizon_give_the_myopic_policy(fit):
     env = gym.make("driftrl/DoubleWell-v0", eta=0.1, beta=50)
     assert (fit(collect(env, 2000, seed=0)).predict(X) == 1).all()
+
+
+@pytest.mark.parametrize("noise", [0.001, 0.003])
+def test_sensor_noise_that_matters_only_where_a_stock_is_low(fit, noise):
+    env = gym.make("driftrl/Harvest-v0", eta=0.004)
+    agent = fit(collect(env, 400, seed=0, sensor_noise=noise))
+    assert "sensor noise" in str(agent.summary)
+    assert regret(env, agent.predict) < 0.05

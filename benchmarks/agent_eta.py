@@ -1,4 +1,4 @@
-"""Regret on the double well as eta shrinks, for both forms and, at 0.001, the deep rivals."""
+"""Regret on the double well as eta shrinks, for the agent's three forms."""
 
 import gymnasium as gym
 import numpy as np
@@ -11,8 +11,7 @@ SEEDS = range(100, 110)
 
 for eta in 0.1, 0.02, 0.01, 0.001, 0.0001:
     env = gym.make("driftrl/DoubleWell-v0", eta=eta)
-    entries = [("sobolev", 500), ("sobolev-free", 500), ("sobolev-paper", 1000)]
-    for name, runs in entries + [("cql", 500), ("nfq", 500)] * (eta == 0.001):
+    for name, runs in ("sobolev", 500), ("sobolev-free", 500), ("sobolev-paper", 1000):
         fits = (CONTENDERS[name].fit(collect(env, runs, seed=seed), seed) for seed in SEEDS)
         regrets = [regret(env, learnt.predict) for learnt in fits]
         print(

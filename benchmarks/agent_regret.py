@@ -7,8 +7,10 @@
 """
 
 import argparse
+import json
 import math
 import time
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -16,15 +18,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.agent_problems import HELD_OUT, STRESS
-from driftrl.agents import DivergenceError, Kernel, config_for
-from driftrl.baselines.linear import lspi_grid
-from driftrl.baselines.plug_in import fit_plug_in
+from driftrl.agents import DivergenceError, Kernel
+from driftrl.baselines.roster import CONTENDERS, fit_sobolev
 from driftrl.datasets import collect
 from driftrl.envs import SUITE, regret
 
 RESULTS = Path(__file__).with_suffix(".csv")
 GROUPS = "suite", "large", "hard", "stress", "other-actions", "held-out"
-NOISE = 0.001  # of regret, taken off ours before each ratio
 
 
 def registered(name, eta=0.01, **options):
@@ -54,21 +54,8 @@ def cases(group):
     return [(name, env, 500, 5) for name, env in problems.items()]
 
 
-def sobolev(**settings):
-    def fit(data, seed):
-        agent = config_for(data.log)(seed=seed, **settings).create()
-        agent.fit(data)
-        return agent
-
-    return fit
-
-
-FITS = {
-    "sobolev": sobolev(),
-    "sobolev-free": sobolev(variance_reduction=False),
-    "sobolev-kernel": sobolev(features=Kernel()),  # run only where the default may be neural
-    "plug-in": fit_plug_in,
-}
+FITS = {name: CONTENDERS[name].fit for name in ("sobolev", "sobolev-free", "plug-in")}
+FITS["sobolev-kernel"] = partial(fit_sobolev, features=Kernel())  # where the default may be neural
 
 
 def score(fit, env, logs):
@@ -90,20 +77,17 @@ def score(fit, env, logs):
 
 def tuned_lspi(env, logs):
     """All 20 settings on two seeds, the best four on every seed, and the best mean of those."""
-    found, shortlist = {}, None
+    lspi = CONTENDERS["lspi"]
 
-    def mean(key, count):
-        return (
-            np.mean([row["regret"] for row in found[key]]) if len(found[key]) == count else np.inf
-        )
+    def rows(setting, logs):
+        found = score(partial(lspi.fit, **setting), env, logs)
+        return [row | {"detail": json.dumps(setting)} for row in found]
 
-    for seed, data in enumerate(logs):
-        if seed == 2:
-            shortlist = sorted(found, key=lambda key: mean(key, 2))[:4]
-        for key, learnt in lspi_grid(data, seed, shortlist):
-            row = {"seed": seed, "regret": regret(env, learnt.predict), "detail": learnt.setting}
-            found.setdefault(key, []).append(row)
-    return found[min(shortlist, key=lambda key: mean(key, len(logs)))]
+    def mean(rows):
+        return np.nan_to_num(np.mean([row["regret"] for row in rows]), nan=np.inf)
+
+    shortlist = sorted(lspi.search, key=lambda setting: mean(rows(setting, logs[:2])))[:4]
+    return min((rows(setting, logs) for setting in shortlist), key=mean)
 
 
 def run(groups, agents, only):
@@ -132,12 +116,11 @@ def table():
     means = rows.pivot_table("regret", ["group", "env"], "agent")
     for rival in "lspi", "plug-in":
         means[f"to {rival}"] = means.sobolev / means[rival]
-        means[f"to {rival}, less noise"] = (means.sobolev - NOISE).clip(lower=0) / means[rival]
     ours = rows[rows.agent == "sobolev"]
     means["seconds"] = ours.groupby(["group", "env"]).cpu_seconds.median()
     print(means.to_string(float_format="%.4f"))
     ratio = np.exp(np.log(means.loc["suite", "to lspi"]).mean())
-    print(f"Geometric mean of the ratio to LSPI over the suite, with no allowance: {ratio:.3f}")
+    print(f"Geometric mean of the ratio to LSPI over the suite: {ratio:.3f}")
     print(f"{len(ours)} default fits; worst regret {ours.regret.max():.3f}")
     print("Failed fits:", rows[rows.regret.isna()].groupby(["env", "agent"]).size().to_dict())
 

@@ -2,8 +2,8 @@
 
 import gymnasium as gym
 import numpy as np
-from agent_regret import FITS, score
 
+from benchmarks.agent_regret import FITS, score
 from driftrl.datasets import Gaussian, Softmax, collect
 
 SEEDS = range(100, 105)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
-from agent_problems import well
 
+from benchmarks.agent_problems import well
 from driftrl.baselines.roster import CONTENDERS
 from driftrl.datasets import collect
 from driftrl.envs import DiffusionEnv

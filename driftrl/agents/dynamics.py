@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from driftrl.agents.actions import BoxActions
-from driftrl.agents.dictionary import GRAM_ROWS, Regressions
 from driftrl.agents.field import Field
+from driftrl.agents.field_fitting import GRAM_ROWS, Regressions
 from driftrl.agents.preparation import prepare
 from driftrl.agents.transitions import Batch, Transitions, correlation
 from driftrl.datasets import Log, LogFolder

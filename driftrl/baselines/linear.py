@@ -6,8 +6,6 @@ the data, so that a comparison isolates the estimator.
 """
 
 import math
-from collections.abc import Container, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,14 +26,10 @@ from driftrl.agents.solver import DivergenceError
 from driftrl.agents.transitions import Transitions
 from driftrl.datasets import as_log
 
-WIDTHS = (math.inf, 0.3, 0.65, 1.2)
-RIDGES = (0.01, 0.1, 1.0, 5.0, 25.0)
-
 
 @dataclass(frozen=True)
 class LinearPolicy:
     solution: Solution
-    setting: str
 
     def predict(self, x: ArrayLike) -> NDArray[Any]:
         return evaluate(self.solution, self.solution.forward, x)
@@ -55,8 +49,7 @@ class Bellman:
     """mean(tests (R + (gamma max Q(x', .) - Q(x, a)) / eta)) as a function of u = (theta, w)."""
 
     def __init__(self, data: Transitions, width: float | None) -> None:
-        self.features = _features(data, width)
-        self.sums = sums = Sums(data, make_basis(self.features, data), 10_000)
+        self.sums = sums = Sums(data, make_basis(_features(data, width), data), 10_000)
         self.ahead = Greedy(sums.basis, sums.states.next)
         self.tests = sums.average * sums.states.discount
         self.linear = torch.cat([sums.change, -sums.outer[:, sums.p :]], dim=1)
@@ -64,26 +57,12 @@ class Bellman:
     def weights(self, u: Tensor) -> Tensor:
         return self.sums.dense(u[self.sums.p :])
 
-    def policy(self, u: Tensor, ridge: float) -> LinearPolicy:
+    def policy(self, u: Tensor) -> LinearPolicy:
         if not u.abs().max() < 1e12:
             raise DivergenceError("the iteration diverged: its weights grew without bound")
         solution = Solution.over(self.sums.states, self.sums.basis, optimal=False)
         solution.theta, solution.weights = u[: self.sums.p], self.weights(u)
-        return LinearPolicy(solution, f"{self.features}, ridge {ridge:g}")
-
-
-def _lspi(bellman: Bellman, ridge: float) -> LinearPolicy:
-    sums = bellman.sums
-    fixed = bellman.linear - torch.diag(torch.cat(sums.ridges(ridge)))
-    u = torch.linalg.solve(fixed, -sums.reward)  # starts from the behaviour policy's own Q
-    for _ in range(15):
-        greedy = sums.design.matrix(bellman.ahead.phi, bellman.ahead.contrast(bellman.weights(u)))
-        matrix = fixed.clone()
-        matrix[:, sums.p :] += bellman.tests @ greedy
-        u, previous = torch.linalg.solve(matrix, -sums.reward), u
-        if (u - previous).norm() < 1e-3 * u.norm():
-            break
-    return bellman.policy(u, ridge)
+        return LinearPolicy(solution)
 
 
 @torch.no_grad()
@@ -94,21 +73,18 @@ def fit_lspi(
 
     `width` is that of the kernel. Infinity gives a quadratic, and None the agent's model-free rule.
     """
-    return _lspi(Bellman(prepare(as_log(data), seed), width), ridge)
-
-
-@torch.no_grad()
-def lspi_grid(
-    data: ReplayBufferBase, seed: int = 0, only: Container[tuple[float, float]] | None = None
-) -> Iterator[tuple[tuple[float, float], LinearPolicy]]:
-    """LSPI at each (width, ridge) of its search, or `only` some, with one pass for each width."""
-    transitions = prepare(as_log(data), seed)
-    for width in WIDTHS:
-        if ridges := [ridge for ridge in RIDGES if only is None or (width, ridge) in only]:
-            bellman = Bellman(transitions, width)
-            for ridge in ridges:
-                with suppress(DivergenceError):
-                    yield (width, ridge), _lspi(bellman, ridge)
+    bellman = Bellman(prepare(as_log(data), seed), width)
+    sums = bellman.sums
+    fixed = bellman.linear - torch.diag(torch.cat(sums.ridges(ridge)))
+    u = torch.linalg.solve(fixed, -sums.reward)  # starts from the behaviour policy's own Q
+    for _ in range(15):
+        greedy = sums.design.matrix(bellman.ahead.phi, bellman.ahead.contrast(bellman.weights(u)))
+        matrix = fixed.clone()
+        matrix[:, sums.p :] += bellman.tests @ greedy
+        u, previous = torch.linalg.solve(matrix, -sums.reward), u
+        if (u - previous).norm() < 1e-3 * u.norm():
+            break
+    return bellman.policy(u)
 
 
 @torch.no_grad()
@@ -130,4 +106,4 @@ def fit_fqi(
     for _ in range(min(round(6 / sums.data.eta) + 10, 20_000)):
         bonus = bellman.tests @ bellman.ahead.value(bellman.weights(u))
         u = u + regress @ (sums.reward + linear @ u + bonus)
-    return bellman.policy(u, ridge)
+    return bellman.policy(u)

@@ -1,5 +1,6 @@
 """The contenders that come with the package, each with its search."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from driftrl.agents import config_for
 from driftrl.baselines.contender import Contender, grid
 from driftrl.baselines.dau import fit_dau
 from driftrl.baselines.deep import fit_cql, fit_iql, fit_nfq
-from driftrl.baselines.linear import RIDGES, WIDTHS, fit_fqi, fit_lspi
+from driftrl.baselines.linear import fit_fqi, fit_lspi
 from driftrl.baselines.online import fit_dqn, fit_ppo, fit_sac
 from driftrl.baselines.own import load_contender
 from driftrl.baselines.plug_in import fit_plug_in
@@ -97,7 +98,7 @@ _ALL = (
         fit_lspi,
         _BOTH,
         "Least-squares policy iteration on our features.",
-        grid(width=WIDTHS, ridge=RIDGES),
+        grid(width=(math.inf, 0.3, 0.65, 1.2), ridge=(0.01, 0.1, 1.0, 5.0, 25.0)),
     ),
     Contender("plug-in", fit_plug_in, description="Fit drift, noise and reward; solve that model."),
     Contender(

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from driftrl.files import writable
+
 
 def is_dataset(path: Path) -> bool:
     return path.suffix.lower() in (".h5", ".hdf5")
@@ -10,10 +12,7 @@ def is_dataset(path: Path) -> bool:
 def check_outputs(source: Path | None, *outputs: Path | None) -> None:
     taken = {source: "the input"} if source else {}
     for path in filter(None, outputs):
-        if path.is_dir():
-            raise IsADirectoryError(f"cannot write {path}: it is a folder")
-        if not path.parent.is_dir():
-            raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
+        writable(path)
         for other, role in taken.items():
             if _same(path, other.expanduser()):
                 raise ValueError(f"writing {path} would overwrite {role}; choose another name")

@@ -12,6 +12,7 @@ from scipy.stats import norm
 
 from driftrl.agents import DiscreteSobolevQConfig, Polynomial, SobolevQConfig, load_agent
 from driftrl.datasets import collect, from_arrays
+from driftrl.envs import regret
 from driftrl.evaluation import assess
 
 ETA, LEVELS = 0.02, np.array([-1.0, 0.0, 1.0])

@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 from typer.testing import CliRunner
 
 from driftrl.agents import Polynomial, config_for, load_agent
-from driftrl.agents.dictionary import Regressions, Residuals
+from driftrl.agents.field_fitting import Regressions, Residuals
 from driftrl.agents.passes import total
 from driftrl.agents.preparation import prepare
 from driftrl.agents.sampled import Sums

@@ -2,8 +2,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from driftrl.baselines.linear import fit_fqi, fit_lspi, lspi_grid
+from driftrl.baselines.linear import fit_fqi, fit_lspi
 from driftrl.baselines.plug_in import fit_plug_in
+from driftrl.baselines.roster import CONTENDERS
 from driftrl.datasets import collect
 from driftrl.envs import regret
 
@@ -35,9 +36,8 @@ def test_both_reach_the_fixed_point_of_textbook_fitted_q_iteration(problem, fit)
 
 def test_the_search_holds_a_good_setting(problem):
     env, data = problem
-    regrets = {key: regret(env, policy.predict) for key, policy in lspi_grid(data)}
-    assert len(regrets) == 20 and min(regrets.values()) < 0.02
-    assert [key for key, _ in lspi_grid(data, only=[(0.65, 1.0)])] == [(0.65, 1.0)]
+    search = CONTENDERS["lspi"].search
+    assert min(regret(env, fit_lspi(data, **setting).predict) for setting in search) < 0.02
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
+from driftrl.baselines import contenders
 from driftrl.cli import app
 from driftrl.datasets import collect, read_log
 from driftrl.envs import DiffusionEnv, regret
@@ -95,10 +96,16 @@ def test_the_agents_page(run):
     assert page.verdict.verdict == "better"
 
 
-def test_the_comparison_page(run):
+def test_the_comparison_page(run, monkeypatch):
     results = run("docs/compare.md").results
     assert [result.error for result in results if result.error] == []
+    assert [result.agent for result in results if result.stage == "score"] == [
+        "sobolev",
+        "brief",
+    ] * 2
     assert max(result.regret for result in results if result.agent == "sobolev") < 0.02
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert contenders(["mine.py:double_dqn"])[0].description == "Your DoubleDQNConfig."
 
 
 def test_the_datasets_page(run):
@@ -114,6 +121,13 @@ def test_the_envs_page(run):
     assert regret(page.env, page.truth.policy) == 0
     assert regret(page.env, lambda x: np.ones(len(x), int)) == pytest.approx(0.55, abs=0.005)
     assert regret(page.envs, lambda x: page.agent.predict(x, deterministic=True)[0]) < 0.1
+
+
+def test_the_large_logs_page(run):
+    page = run("docs/large-logs.md")
+    assert page.folder.is_sampled
+    assert regret(page.env, page.agent.predict) < 0.01
+    assert "This log can support a policy." in page.printed["inspect"]
 
 
 def test_the_own_diffusion_page(run):

@@ -1,6 +1,7 @@
 """Default fits on millions of 2-D transitions, and the cost of an iteration as eta shrinks."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from benchmarks.speed.inputs import CQL_FIT, arrays, dataset, simulate, trained_
 from benchmarks.speed.table import Row
 from benchmarks.speed.timing import alone, once
 from driftrl.agents import config_for
+from driftrl.datasets import read_folder
 from driftrl.evaluation import assess
 
 MEMORY_GIB = 2.5
@@ -27,6 +29,21 @@ def make(source, n):
 def make_and_fit(source, n):
     data, _held = make(source, n)
     return fit_seconds(data)
+
+
+def write_folder(files, n):
+    """One file of n rows, and copies of it."""
+    dataset(*arrays(n)).to_table("part.parquet")
+    (folder := Path(f"folder-{files}")).mkdir()
+    for i in range(files):
+        (folder / f"{i}.parquet").hardlink_to("part.parquet")
+    return folder.resolve()
+
+
+def read_and_fit(folder):
+    columns = {"time": "time", "states": ["x0", "x1"], "actions": "u", "episode": "episode"}
+    reading, log = once(read_folder, folder, **columns, reward="reward", beta=1)
+    return reading + once(config_for(log.sample)().create().fit, log, show_progress=False)[0]
 
 
 def iteration_seconds(eta, runs):
@@ -52,6 +69,11 @@ def rows(smoke):
         yield Row(
             f"peak memory to make and fit those: {source}", peak, "limit", MEMORY_GIB, 1, "GiB"
         )
+
+    for files in (2,) if smoke else (5, 40):
+        ours, peak = alone(read_and_fit, write_folder(files, n))
+        yield Row(f"read_folder and fit, {files * n:,} rows in Parquet", ours, CQL_FIT, cql_fit)
+        yield Row(f"peak memory for those {files * n:,} rows", peak, "limit", MEMORY_GIB, 1, "GiB")
 
     runs = 10 if smoke else 500
     usual, _ = iteration_seconds(0.01, runs)

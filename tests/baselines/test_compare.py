@@ -1,7 +1,6 @@
 import csv
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -183,12 +182,3 @@ def test_contenders_for_another_kind_of_action_are_left_out():
 def test_a_bad_sweep_is_refused_before_any_work(make, message):
     with pytest.raises(ValueError, match=message):
         make()
-
-
-def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "compare.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    written = rows(tmp_path / "comparison")
-    assert [row["agent"] for row in written] == ["sobolev", "nfq-brief"] * 2
-    assert all(float(row["regret"]) < 0.5 for row in written)

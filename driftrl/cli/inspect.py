@@ -6,9 +6,9 @@ from typer import Option
 
 from driftrl.cli.output import print_table, say
 from driftrl.cli.reading import Source, reading_a_log
-from driftrl.datasets import Log
 
 if TYPE_CHECKING:
+    from driftrl.datasets import Log, LogFolder
     from driftrl.evaluation.inspection import Inspection
 
 Reward = Annotated[
@@ -25,14 +25,10 @@ def inspect(source: Source, reward: Reward = None, horizon: Horizon = None) -> N
 
     No reward is needed. Without --horizon, the states' own response time stands in for it.
     """
-    from driftrl.datasets.folder import in_memory
-
-    show_inspection(
-        in_memory(source.read(reward, horizon)), horizon is None and not source.is_dataset
-    )
+    show_inspection(source.read(reward, horizon), horizon is None and not source.is_dataset)
 
 
-def show_inspection(log: Log, guess_horizon: bool = False) -> "Inspection":
+def show_inspection(log: "Log | LogFolder", guess_horizon: bool = False) -> "Inspection":
     from driftrl.evaluation.inspection import inspect_log
 
     if log.summary:

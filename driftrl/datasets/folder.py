@@ -27,7 +27,7 @@ class LogFolder:
     """What `read_folder` returns, and an agent's `fit` takes.
 
     `sample` is the whole log where that is no longer than a piece, and otherwise stretches from all
-    over it. `assess` and `inspect_log` take the sample.
+    over it. `assess` and `inspect_log` judge by the sample.
     """
 
     sample: Log

@@ -70,6 +70,11 @@ class Log:
     def n_transitions(self) -> int:
         return len(self.steps) - self.n_episodes
 
+    @property
+    def n_read(self) -> int:
+        """The transitions of its source: more than its own, if it is the sample of a folder."""
+        return self.summary.transitions if self.summary else self.n_transitions
+
     @cached_property
     def unlogged_actions(self) -> tuple[int, ...]:
         """The indices of the discrete actions that no transition takes."""

@@ -33,7 +33,7 @@ def as_log(
     if isinstance(dataset, Log):
         return dataset.confirm(beta, eta, action_space)
     if isinstance(dataset, LogFolder):
-        raise TypeError("only an agent's fit reads a whole folder: pass its `sample` here")
+        raise TypeError("a folder is not held in memory: pass its `sample` here")
     if not isinstance(dataset, ReplayBufferBase):
         raise TypeError(
             "expected a dataset from collect, from_arrays, read_log or load, or a d3rlpy "

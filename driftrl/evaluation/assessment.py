@@ -9,7 +9,7 @@ from d3rlpy.dataset import ReplayBufferBase
 from scipy import stats
 
 from driftrl.agents import DivergenceError, SobolevAlgo, SobolevConfig
-from driftrl.datasets import Log, as_log
+from driftrl.datasets import Log, LogFolder, as_log
 from driftrl.evaluation.improvement import Gain, Policy, estimate_gain
 from driftrl.evaluation.occupancy import at_large, from_starts
 from driftrl.evaluation.variation import changes
@@ -50,7 +50,7 @@ class Verdict:
 
 def assess(
     candidate: SobolevConfig | SobolevAlgo | Policy,
-    data: ReplayBufferBase | Log,
+    data: ReplayBufferBase | Log | LogFolder,
     *,
     beta: float | None = None,
     eta: float | None = None,
@@ -60,8 +60,10 @@ def assess(
     `candidate` is a config, or a fixed function from states (n, d) to actions that was not learnt
     from this log. A config is fitted on each half of the log and judged on the other, so that its
     maximum cannot feed on the noise that it is judged by. An agent stands for its config.
-    `beta` and `eta` are for a plain d3rlpy dataset, where no config states them.
+    `beta` and `eta` are for a plain d3rlpy dataset, where no config states them. A folder is
+    judged by its sample.
     """
+    data = data.sample if isinstance(data, LogFolder) else data
     if isinstance(candidate, SobolevAlgo):
         candidate = candidate.config
     if isinstance(candidate, SobolevConfig):
@@ -70,7 +72,8 @@ def assess(
         log = as_log(data, beta, eta)
     else:
         raise TypeError(f"expected a Sobolev config or a policy function, got {candidate!r}")
-    from_start = log.n_episodes >= FEWEST_RUNS and not (log.summary and log.summary.gaps)
+    cut = log.n_read > log.n_transitions or (log.summary and log.summary.gaps)
+    from_start = log.n_episodes >= FEWEST_RUNS and not cut
     if lack := _lack(log, from_start):
         return _unknown(lack)
     if not from_start:

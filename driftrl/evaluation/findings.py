@@ -40,7 +40,7 @@ def experiment(log: Log) -> str:
 
 
 def length(log: Log) -> Finding:
-    duration, step = log.eta * log.n_transitions, log.eta * log.beta
+    duration, step = log.eta * log.n_read, log.eta * log.beta
     text = (
         f"{duration * log.beta:,.1f} horizons of {rounded(1 / log.beta)} "
         f"({rounded(duration)} time units)."

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftrl.datasets import DiffusionDataset, Log
+from driftrl.datasets import DiffusionDataset, Log, LogFolder
+from driftrl.datasets.folder import in_memory
 from driftrl.datasets.labels import action_names, controls, state_names
 from driftrl.evaluation import findings
 from driftrl.evaluation.findings import Finding
@@ -53,19 +54,23 @@ class Inspection:
         return "\n".join([*lines, self.conclusion, *self.advice])
 
 
-def inspect_log(data: DiffusionDataset | Log, *, guess_horizon: bool = False) -> Inspection:
+def inspect_log(
+    data: DiffusionDataset | Log | LogFolder, *, guess_horizon: bool = False
+) -> Inspection:
     """Check a log's length, its exploration and its sensors. Rewards play no part.
 
-    With `guess_horizon`, the states' own response time stands in for the log's 1 / beta.
+    With `guess_horizon`, the states' own response time stands in for the log's 1 / beta. All but a
+    folder's length is judged by its sample.
     """
-    if not isinstance(data, DiffusionDataset | Log):
+    if not isinstance(data, DiffusionDataset | Log | LogFolder):
         raise TypeError(f"expected a driftrl dataset, got {type(data).__name__}; see `as_log`")
-    log = data if isinstance(data, Log) else data.log
-    if guess_horizon:
-        log = replace(log, beta=1 / max(response_time(log), 5 * log.eta))
+    log = data.log if isinstance(data, DiffusionDataset) else in_memory(data)
+    if guess_horizon:  # a sample's stretches may be shorter than the response
+        unbroken = data.pieces[0]() if isinstance(data, LogFolder) and data.is_sampled else log
+        log = replace(log, beta=1 / max(response_time(unbroken), 5 * log.eta))
     count = int(changes(log).sum())
     found = [findings.length(log), findings.action_changes(log, count)]
-    basics = Inspection(tuple(found), 1 / log.beta, log.beta * float(log.steps.sum()), count)
+    basics = Inspection(tuple(found), 1 / log.beta, log.beta * log.eta * log.n_read, count)
     if log.n_transitions < findings.FEWEST_TRANSITIONS:
         return basics
     sensors, variation = tuple(measure_sensors(log)), None

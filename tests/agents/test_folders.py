@@ -25,9 +25,9 @@ from driftrl.agents.selection import make_basis
 from driftrl.baselines import Sweep, contenders
 from driftrl.baselines.running import Runner
 from driftrl.cli import app
-from driftrl.datasets import collect, read_folder, read_log
+from driftrl.datasets import as_log, collect, read_folder, read_log
 from driftrl.envs import regret
-from driftrl.evaluation import assess
+from driftrl.evaluation import assess, inspect_log
 
 COLUMNS = {"time": "t", "states": "x", "actions": "u", "reward": "r", "episode": "run", "beta": 1.0}
 X = np.linspace(-1.2, 1.2, 49)[:, None]
@@ -107,6 +107,20 @@ def test_rows_beyond_the_sample_improve_the_policy(rig, tmp_path):
     assert whole < min(0.002, sample)
 
 
+def test_a_samples_short_stretches_are_not_taken_for_the_logs_runs(tmp_path):
+    data = collect(gym.make("driftrl/DoubleWell-v0", eta=0.002), duration=400, seed=0)
+    data.to_table(tmp_path / "log.parquet")
+    columns = COLUMNS | {"time": "time", "reward": "reward", "episode": "episode"}
+    folder = read_folder(tmp_path, max_rows=100_000, **columns)
+    config = config_for(data.log)()
+    whole, sampled = assess(config, data), assess(config, folder)
+    assert sampled.verdict == "better" and sampled.note == whole.note
+    assert sampled.interval[0] < whole.improvement < sampled.interval[1]
+    assert inspect_log(folder).horizons == pytest.approx(400, rel=1e-3)
+    guessed = inspect_log(folder, guess_horizon=True).horizon
+    assert guessed == pytest.approx(inspect_log(data, guess_horizon=True).horizon, rel=0.5)
+
+
 def test_memory_does_not_grow_with_the_folder(tmp_path):
     frame, peaks = table(400)[1], []
     for copies in 2, 2, 12:  # the first also pays for imports
@@ -143,7 +157,7 @@ def test_faults_name_their_file_and_row(tmp_path):
         read_log(tmp_path, **COLUMNS)
     folder = read_folder(tmp_path, max_rows=500, **COLUMNS)
     with pytest.raises(TypeError, match="pass its `sample`"):
-        assess(config_for(folder.sample)(), folder)
+        as_log(folder)
     write(tmp_path, [frame[:900]])
     with pytest.raises(ValueError, match=r"part-0\.parquet: it has changed"):
         fitted(folder, folder.sample)

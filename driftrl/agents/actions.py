@@ -21,7 +21,6 @@ class Actions(nn.Module):
     groups: list[slice]
     varying: int
     width: int | None = None  # the columns of the user's actions, or None for indices
-    iterates = False  # whether `best` loops until it has converged
 
     @property
     def n_terms(self) -> int:
@@ -133,7 +132,7 @@ class BoxActions(Actions):
             self.register_buffer("powers", _legendre_powers(degree).to(bounds))
         else:
             self.groups = _groups(0, m, 2 * m, m + len(pairs))
-        self.varying, self.iterates = self.n_terms if m <= 2 else m, m > 2
+        self.varying = self.n_terms if m <= 2 else m
 
     def encode(self, actions: Tensor) -> Tensor:
         low, high = self.bounds[0], self.bounds[1]

@@ -55,7 +55,7 @@ def act(fitted: Fitted, x: ArrayLike) -> NDArray[Any]:
 
 def _record(solution: Solution) -> Callable[[Tensor], Tensor] | None:
     """None on a GPU, and where the steps depend on the state, as a user's features may."""
-    if not solution.edges.is_cpu or solution.behaviour.actions.iterates:
+    if not solution.edges.is_cpu:
         return None
     jit: Any = torch.jit
     with warnings.catch_warnings(record=True) as raised, torch.inference_mode(False):

@@ -68,19 +68,29 @@ def plane_quadratic(h: Tensor, low: Tensor, high: Tensor) -> Tensor:
 def concave(linear: Tensor, form: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """argmax of linear . a + a' form a over a box, for one negative semidefinite form (m, m).
 
-    Accelerated projected ascent with restarts, until no action moves by 1e-10. A recorded graph
-    cannot stop early, and takes 150 steps.
+    It starts from the free maximum, which is the answer unless a bound binds. An ONNX graph can
+    neither solve for that nor stop early, and takes 150 steps.
     """
-    recording = torch.jit.is_tracing() or torch.compiler.is_compiling()  # type: ignore[attr-defined,no-untyped-call]
+    eye = torch.eye(form.shape[0], dtype=form.dtype, device=form.device)
     step = 0.5 / (form.abs().sum(1) + 1e-12)  # diag(1 / step) bounds the curvature
-    push = linear * step
-    carry = torch.eye(form.shape[0], dtype=form.dtype, device=form.device) + 2 * form * step
-    a = ahead = torch.clamp(push, low, high)
+    push, carry = linear * step, eye + 2 * form * step
+    fixed = torch.compiler.is_compiling()
+    start = push if fixed else push @ torch.linalg.inv_ex((1 + 1e-12) * eye - carry).inverse
+    best: Tensor = _ascend(start, push, carry, step, low, high, fixed)
+    return best
+
+
+@torch.jit.script_if_tracing  # type: ignore[untyped-decorator]
+def _ascend(
+    start: Tensor, push: Tensor, carry: Tensor, step: Tensor, low: Tensor, high: Tensor, fixed: bool
+) -> Tensor:
+    """Accelerated projected ascent with restarts, until no action moves by 1e-10."""
+    a = ahead = torch.clamp(start, low, high)
     age = torch.zeros_like(a[:, :1])
-    for count in range(150 if recording else 5000):
+    for count in range(150 if fixed else 5000):
         new = torch.clamp(torch.addmm(push, ahead, carry), low, high)
         move = new - a
-        if not recording and count % 5 == 0 and not (move.abs() > 1e-10).any():
+        if not fixed and count % 5 == 0 and not bool((move.abs() > 1e-10).any()):
             return new
         age = (age + 1) * (((new - ahead) * move / step).sum(1, keepdim=True) >= 0)
         a, ahead = new, new + age / (age + 3) * move

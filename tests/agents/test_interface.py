@@ -311,9 +311,12 @@ def test_too_many_features_are_refused_before_any_work(features, monkeypatch):
         SobolevQConfig(features=features()).create().fit(data)
 
 
-@pytest.mark.parametrize("name", ["DoubleWell", "Harvest", "LinearQuadratic"])
-def test_one_state_at_a_time_acts_as_a_batch_does_throughout_a_fit(name):
-    data = collect(gym.make(f"driftrl/{name}-v0", eta=0.05), 100, seed=0)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("DoubleWell", {}), ("Harvest", {}), ("LinearQuadratic", {}), ("LinearQuadratic", {"dim": 4})],
+)
+def test_one_state_at_a_time_acts_as_a_batch_does_throughout_a_fit(name, options):
+    data = collect(gym.make(f"driftrl/{name}-v0", eta=0.05, **options), 100, seed=0)
     x, agent = 3 * data.log.states[::40], config_for(data.log)().create()
 
     def agree(agent, *_):

@@ -90,6 +90,8 @@ def run_deep(runner):
     picks = best_settings(tried, results)
 
     def lengths(trial):
+        if trial.problem.eta > ETA:
+            return ()
         name, eta, steps = LONG_CURVE
         return CURVE_STEPS + ((steps,) if trial.problem is problem(name, eta) else ())
 

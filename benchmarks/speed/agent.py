@@ -2,6 +2,7 @@
 
 import d3rlpy
 import numpy as np
+import torch
 
 from benchmarks.speed.inputs import CQL_FIT, simulate, trained_cql
 from benchmarks.speed.table import Row
@@ -36,12 +37,17 @@ def uses(agent, load, states, many):
     }
 
 
+def export_network(cql, states):
+    """A peer for both formats. d3rlpy's own `save_policy` needs TorchScript, which torch lacks."""
+    network, example = cql.impl.q_function[0].encoder, torch.tensor(states[:3]).float()
+    torch.export.save(torch.export.export(network, (example,)), "network.pt2")
+
+
 def rows(smoke):
     (cql, cql_fit), many = trained_cql(smoke), 1000 if smoke else 1_000_000
     states = simulate("Pendulum", 500).log.states
     peers = uses(cql, d3rlpy.load_learnable, states, many)
-    # d3rlpy's export to ONNX fails with the tested torch, so this is the peer of both formats.
-    exporting = "DiscreteCQL's to .pt", best(cql.save_policy, "policy.pt")
+    exporting = "torch.export of DiscreteCQL's network", best(export_network, cql, states)
     for name, runs, options, features in FITS[:1] if smoke else FITS:
         data = simulate(name, runs, **options)
         log, config = data.log, config_for(data.log)(features=features)
@@ -54,7 +60,7 @@ def rows(smoke):
             yield Row(f"assess: {case}", once(assess, config, data)[0], "its fit", fit, 5)
         for use, ours in uses(agent, load_agent, log.states, many).items():
             yield Row(f"{use}: {case}", ours, "DiscreteCQL's, d = 2", peers[use], TARGETS.get(use))
-        for suffix in (".pt", ".onnx") if smoke or name in EXPORTED else ():
+        for suffix in (".pt2", ".onnx") if smoke or name in EXPORTED else ():
             agent.save_policy(f"policy{suffix}")  # the first call also imports the exporter
             ours = best(agent.save_policy, f"policy{suffix}")
             yield Row(f"export to {suffix}: {case}", ours, *exporting)

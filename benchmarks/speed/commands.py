@@ -14,7 +14,7 @@ def rows(smoke):
         yield Row(f"driftrl inspect, {runs:,} runs in a CSV", ours, *floor)
         ours = command(f"fit log.csv {COLUMNS} --reward reward --horizon 1 --out agent.d3{report}")
         yield Row(f"driftrl fit{report}, {runs:,} runs in a CSV", ours, *floor)
-    for suffix in (".csv",) if smoke else (".csv", ".pt", ".onnx"):
+    for suffix in (".csv",) if smoke else (".csv", ".pt2", ".onnx"):
         yield Row(f"driftrl export to {suffix}", command(f"export agent.d3 policy{suffix}"), *floor)
     options = "--eta 0.1 --seeds 1" + " --agents lspi --runs 30" * smoke
     yield Row(f"driftrl compare {options}", command(f"compare {options} --jobs 1"), *floor)

@@ -197,7 +197,7 @@ class BoxActions(Actions):
         """The symmetric H with a'Ha = sum of the constants times their products of actions."""
         eye = torch.eye(self.size, dtype=constants.dtype, device=constants.device)
         upper = eye[self.pairs[0]].T @ (constants[:, None] * eye[self.pairs[1]])
-        return (upper + upper.T) / 2
+        return (upper + upper.t()) / 2
 
 
 def _groups(*edges: int) -> list[slice]:

@@ -207,7 +207,7 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
             writer(str(draft))
 
     def save_policy(self, fname: Path) -> None:
-        """Export the greedy policy as TorchScript (.pt) or ONNX (.onnx), on float64 states."""
+        """Export the greedy policy for ONNX (.onnx) or torch.export (.pt2, .pt), on float64."""
         export_policy(self.fitted.solution, fname)
 
 

@@ -14,25 +14,30 @@ from driftrl.files import atomic_path
 
 
 def export_policy(solution: Solution, path: str | os.PathLike[str]) -> None:
-    """Write TorchScript (.pt) or ONNX (.onnx) from float64 `states` (n, d) to `actions`."""
+    """Write ONNX or a torch.export program, from float64 `states` (n, d) to `actions`."""
     suffix = Path(path).suffix.lower()
-    if suffix not in (".pt", ".onnx"):
-        raise ValueError(f"cannot export a policy to {path}: the name must end in .pt or .onnx")
+    if suffix not in (".onnx", ".pt2", ".pt"):
+        raise ValueError(f"cannot export a policy to {path}: it must end in .onnx, .pt2 or .pt")
     if suffix == ".onnx" and not (find_spec("onnx") and find_spec("onnxscript")):
         raise ImportError("ONNX export needs the onnx extra: pip install '.[onnx]'")
     policy = copy.deepcopy(solution).cpu().eval().requires_grad_(False)
+    for buffer in policy.buffers():  # torch.export warns of any that is a view of another
+        buffer.data = buffer.clone(memory_format=torch.contiguous_format)
     example = policy.units.state[0].repeat(3, 1)
     with atomic_path(path) as draft, warnings.catch_warnings():
         for category in DeprecationWarning, FutureWarning:  # torch's, about its own insides
             warnings.simplefilter("ignore", category)
-        if suffix == ".pt":
-            torch.jit.trace(policy, example).save(draft)  # type: ignore[no-untyped-call]
+        program = torch.export.export(
+            policy, (example,), dynamic_shapes=({0: torch.export.Dim("n")},)
+        )
+        if suffix != ".onnx":
+            with draft.open("wb") as file:
+                torch.export.save(program, file)
             return
         logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)
         torch.onnx.export(
-            policy,
-            (example,),
-            draft,
+            program,
+            f=draft,
             input_names=["states"],
             output_names=["actions"],
             dynamic_shapes=({0: torch.export.Dim("n")},),

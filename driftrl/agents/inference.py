@@ -1,6 +1,5 @@
 """Calling a solution on NumPy arrays: checked, in float64, and a chunk at a time."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from driftrl.agents.actions import Actions
+from driftrl.agents.replay import record
 from driftrl.agents.solution import Solution
 from driftrl.agents.storage import Fitted
 
 CHUNK = 2048
 
 # Kept apart from the fits, since a recording cannot be pickled.
-_RECORDED: WeakKeyDictionary[Fitted, Callable[[Tensor], Tensor] | None] = WeakKeyDictionary()
+_RECORDED: WeakKeyDictionary[Fitted, Callable[..., NDArray[Any]] | None] = WeakKeyDictionary()
 
 
 def evaluate(
@@ -47,22 +47,11 @@ def act(fitted: Fitted, x: ArrayLike) -> NDArray[Any]:
     if len(states := _matrix("states", x, solution.basis.dim)) != 1:
         return evaluate(solution, solution.forward, states)
     if fitted not in _RECORDED:
-        _RECORDED[fitted] = _record(solution)
-    if (replay := _RECORDED[fitted]) is None:
-        return evaluate(solution, solution.forward, states)
-    return replay(torch.from_numpy(states.copy())).numpy()
-
-
-def _record(solution: Solution) -> Callable[[Tensor], Tensor] | None:
-    """None on a GPU, and where the steps depend on the state, as a user's features may."""
-    if not solution.edges.is_cpu:
-        return None
-    jit: Any = torch.jit
-    with warnings.catch_warnings(record=True) as raised, torch.inference_mode(False):
-        warnings.simplefilter("ignore")  # torch's, about its own insides
-        warnings.simplefilter("always", jit.TracerWarning)
-        traced = jit.trace(solution, solution.units.state[:1].clone(), check_trace=False)
-        return None if raised else jit.freeze(traced.eval()).forward
+        centre, scale = solution.units.state
+        examples = centre + scale * centre.new_tensor([[0.3], [-0.7], [1.1]])
+        _RECORDED[fitted] = record(solution, examples) if examples.is_cpu else None
+    replay = _RECORDED[fitted]
+    return replay(states) if replay else evaluate(solution, solution.forward, states)
 
 
 def _matrix(name: str, values: ArrayLike, width: int) -> NDArray[Any]:

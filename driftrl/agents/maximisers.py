@@ -1,10 +1,11 @@
 """Global maximisers of polynomials over a box, one problem to a row.
 
-They use only operations that TorchScript and ONNX can record.
+They use only operations that torch.export, ONNX and `replay` can record.
 """
 
 import torch
 from torch import Tensor
+from torch.overrides import wrap_torch_function
 
 
 def parabola(linear: Tensor, square: Tensor, low: Tensor, high: Tensor) -> Tensor:
@@ -61,37 +62,57 @@ def plane_quadratic(h: Tensor, low: Tensor, high: Tensor) -> Tensor:
     first = torch.arange(2, device=h.device) == 0
     edges = torch.where(first, ends, along), torch.where(first, along, ends)
     a = torch.cat([*edges, free.clamp(low, high)], dim=1)
-    heights = (a * (linear + square * a + cross * a.flip(2) / 2)).sum(2, keepdim=True)
-    return a.gather(1, heights.argmax(1, keepdim=True).expand(-1, -1, 2))[:, 0]
+    heights = (a * (linear + square * a + cross * a.flip(2) / 2)).sum(2)
+    return a[torch.arange(a.shape[0], device=a.device), heights.argmax(1)]
 
 
 def concave(linear: Tensor, form: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """argmax of linear . a + a' form a over a box, for one negative semidefinite form (m, m).
 
-    It starts from the free maximum, which is the answer unless a bound binds. An ONNX graph can
-    neither solve for that nor stop early, and takes 150 steps.
+    It starts from the free maximum, which is the answer unless a bound binds. ONNX cannot solve
+    for that, so an exported policy starts nearer zero.
     """
     eye = torch.eye(form.shape[0], dtype=form.dtype, device=form.device)
     step = 0.5 / (form.abs().sum(1) + 1e-12)  # diag(1 / step) bounds the curvature
     push, carry = linear * step, eye + 2 * form * step
-    fixed = torch.compiler.is_compiling()
-    start = push if fixed else push @ torch.linalg.inv_ex((1 + 1e-12) * eye - carry).inverse
-    best: Tensor = _ascend(start, push, carry, step, low, high, fixed)
+    exporting = torch.compiler.is_exporting()
+    start = push if exporting else push @ torch.linalg.inv_ex((1 + 1e-12) * eye - carry).inverse
+    if exporting:  # the inputs of an exported loop must not share memory
+        low, high = low.clone(), high.clone()
+    best: Tensor = _ascend(start, push, carry, step, low, high)
     return best
 
 
-@torch.jit.script_if_tracing  # type: ignore[untyped-decorator]
+@wrap_torch_function(lambda *tensors: tensors)  # type: ignore[untyped-decorator]  # replayed whole
 def _ascend(
-    start: Tensor, push: Tensor, carry: Tensor, step: Tensor, low: Tensor, high: Tensor, fixed: bool
+    start: Tensor, push: Tensor, carry: Tensor, step: Tensor, low: Tensor, high: Tensor
 ) -> Tensor:
     """Accelerated projected ascent with restarts, until no action moves by 1e-10."""
-    a = ahead = torch.clamp(start, low, high)
-    age = torch.zeros_like(a[:, :1])
-    for count in range(150 if fixed else 5000):
-        new = torch.clamp(torch.addmm(push, ahead, carry), low, high)
+
+    def projected(ahead: Tensor) -> Tensor:
+        return torch.clamp(torch.addmm(push, ahead, carry), low, high)
+
+    def moving(count: Tensor, age: Tensor, a: Tensor, ahead: Tensor, new: Tensor) -> Tensor:
+        return ((new - a).abs() > 1e-10).any() & (count < 5000)
+
+    def advance(
+        count: Tensor, age: Tensor, a: Tensor, ahead: Tensor, new: Tensor
+    ) -> tuple[Tensor, ...]:
         move = new - a
-        if not fixed and count % 5 == 0 and not bool((move.abs() > 1e-10).any()):
-            return new
         age = (age + 1) * (((new - ahead) * move / step).sum(1, keepdim=True) >= 0)
-        a, ahead = new, new + age / (age + 3) * move
-    return a
+        ahead = new + age / (age + 3) * move
+        return count + 1, age, new.clone(), ahead, projected(ahead)
+
+    a = torch.clamp(start, low, high)
+    state: tuple[Tensor, ...] = (
+        a.new_zeros(()),
+        a.new_zeros(a.shape[0], 1),
+        a,
+        a.clone(),
+        projected(a),
+    )
+    if torch.compiler.is_exporting():
+        return torch.while_loop(moving, advance, state)[-1]  # type: ignore[no-any-return]
+    while moving(*state):
+        state = advance(*state)
+    return state[-1]

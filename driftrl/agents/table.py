@@ -48,7 +48,7 @@ def save_table(agent: NamedPolicy, path: str | os.PathLike[str], points: int | N
     if len(low) not in DEFAULT_POINTS:
         raise ValueError(
             f"a look-up table takes 1 or 2 states, and this policy has {len(low)}; "
-            "export it as .onnx or .pt"
+            "export it as .onnx or .pt2"
         )
     points = DEFAULT_POINTS[len(low)] if points is None else points
     if points < 2 or points ** len(low) > MAX_ROWS:

@@ -15,17 +15,17 @@ if TYPE_CHECKING:
 
 def export(
     agent: Annotated[Path, Argument(help="A file that `driftrl fit` wrote.")],
-    out: Annotated[Path, Argument(help="The file to write: .onnx, .pt (TorchScript) or .csv.")],
+    out: Annotated[Path, Argument(help="The file to write: .onnx, .pt2 (torch) or .csv.")],
     points: Annotated[
         int | None,
         Option(help="For .csv: values of each state.", show_default="501 in 1-D, 101 in 2-D"),
     ] = None,
 ) -> None:
-    """Export a policy as ONNX, as TorchScript, or as a look-up table of one or two states."""
+    """Export a policy as ONNX, as a torch program, or as a look-up table of one or two states."""
     check_outputs(agent, out)
     suffix = out.suffix.lower()
-    if suffix not in (".onnx", ".pt", ".csv"):
-        raise ValueError(f"cannot export to {out}: the name must end in .onnx, .pt or .csv")
+    if suffix not in (".onnx", ".pt2", ".pt", ".csv"):
+        raise ValueError(f"cannot export to {out}: the name must end in .onnx, .pt2, .pt or .csv")
     if points is not None and suffix != ".csv":
         raise ValueError("--points is for a .csv look-up table")
 

@@ -69,9 +69,9 @@ def test_a_box_of_which_two_points_were_tried(fit, tmp_path):
     agent = load_agent(tmp_path / "agent.d3")
     actions = agent.predict(X)[:, 0]
     assert set(actions[:10]) == {1.0} and set(actions[-10:]) == {-0.5} and set(actions) == {1, -0.5}
-    agent.save_policy(tmp_path / "policy.pt")
+    agent.save_policy(tmp_path / "policy.pt2")
     np.testing.assert_array_equal(
-        torch.jit.load(tmp_path / "policy.pt")(torch.tensor(X))[:, 0], actions
+        torch.export.load(tmp_path / "policy.pt2").module()(torch.tensor(X))[:, 0], actions
     )
     assert "was not tried" in str(assess(lambda x: 0 * x, data))
     assert assess(SobolevQConfig(), data).verdict == "better"
@@ -88,8 +88,8 @@ def test_a_nearly_flat_action_cost_exports_faithfully(fit, tmp_path):
         lambda x, u: -((u.sum(1) - x) ** 2) - 1e-4 * (u**2).sum(1),
     )
     agent = fit(data, features=Polynomial(2))
-    agent.save_policy(tmp_path / "policy.pt")
-    exported = torch.jit.load(tmp_path / "policy.pt")(torch.tensor(X))
+    agent.save_policy(tmp_path / "policy.pt2")
+    exported = torch.export.load(tmp_path / "policy.pt2").module()(torch.tensor(X))
     np.testing.assert_allclose(exported, agent.predict(X), atol=1e-3)
 
 

@@ -83,5 +83,7 @@ def test_an_agent_moves_between_devices_and_exports(well_log, tmp_path):
         for loaded in load_agent(path, device), d3rlpy.load_learnable(str(path), device):
             assert loaded.fitted.solution.theta.device.type == device
             assert np.array_equal(loaded.predict(x), agent.predict(x))
-    gpu.save_policy(tmp_path / "policy.pt")
-    assert np.array_equal(torch.jit.load(tmp_path / "policy.pt")(torch.tensor(x)), gpu.predict(x))
+    gpu.save_policy(tmp_path / "policy.pt2")
+    assert np.array_equal(
+        torch.export.load(tmp_path / "policy.pt2").module()(torch.tensor(x)), gpu.predict(x)
+    )

@@ -29,6 +29,7 @@ from driftrl.agents import (
     register_function_class,
     storage,
 )
+from driftrl.agents.replay import record
 from driftrl.datasets import collect, from_arrays
 from driftrl.envs import regret
 
@@ -190,7 +191,7 @@ def test_misuse_is_named(well, well_log, well_agent):
         well_agent.advantage(X[:2], [0, 3])
     with pytest.raises(ValueError, match="2 states but 1 actions"):
         well_agent.predict_value(X[:2], [0])
-    with pytest.raises(ValueError, match=r"must end in \.pt or \.onnx"):
+    with pytest.raises(ValueError, match=r"must end in \.onnx, \.pt2 or \.pt"):
         well_agent.save_policy("policy.txt")
 
 
@@ -244,12 +245,14 @@ def test_saved_and_exported_agents_act_alike(fit, tmp_path, name, options, featu
     loaded = load_agent(tmp_path / "agent.d3")
     np.testing.assert_array_equal(loaded.predict_value(x, actions), agent.predict_value(x, actions))
     assert loaded.summary == agent.summary and loaded.config == agent.config
-    loaded.save_policy(tmp_path / "policy.pt")
+    loaded.save_policy(tmp_path / "policy.pt2")
     loaded.save_policy(tmp_path / "policy.onnx")
     script, session = (
-        torch.jit.load(tmp_path / "policy.pt"),
+        torch.export.load(tmp_path / "policy.pt2").module(),
         onnxruntime.InferenceSession(tmp_path / "policy.onnx"),
     )
+    replay = record(agent.fitted.solution, torch.tensor(x[:3]))
+    np.testing.assert_allclose([replay(row[None])[0] for row in x], actions, atol=1e-5)
     for n in 1, len(x):
         np.testing.assert_allclose(script(torch.tensor(x[:n])), actions[:n], atol=1e-5)
         np.testing.assert_allclose(session.run(None, {"states": x[:n]})[0], actions[:n], atol=1e-5)
@@ -325,6 +328,14 @@ def test_one_state_at_a_time_acts_as_a_batch_does_throughout_a_fit(name, options
 
     agent.fit(data, n_steps=3, callback=agree)
     agree(pickle.loads(pickle.dumps(agent)))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_policy_named_pt_opens_in_torch(well_agent, tmp_path):
+    well_agent.save_policy(tmp_path / "policy.pt")
+    with open(tmp_path / "policy.pt", "rb") as file:
+        policy = torch.export.load(file).module()
+    np.testing.assert_array_equal(policy(torch.tensor(X)), well_agent.predict(X))
 
 
 def test_features_that_branch_on_the_state_are_not_replayed(fit, well_log):

@@ -67,9 +67,9 @@ def test_a_dataset_of_any_shape_is_fitted_reported_and_exported(env, parameters)
     assert fitted.exit_code == 0, fitted.output
     policies = np.prod(data.action_space.shape, dtype=int)
     assert Path("a.html").read_text(encoding="utf-8").count("data:image/png") == policies + 2
-    assert run("export a.d3 a.pt").exit_code == 0
+    assert run("export a.d3 a.pt2").exit_code == 0
     x = data.log.states[:50]
-    exported = torch.jit.load("a.pt")(torch.tensor(x))
+    exported = torch.export.load("a.pt2").module()(torch.tensor(x))
     np.testing.assert_allclose(exported, load_agent("a.d3").predict(x), atol=1e-6)
 
 
@@ -121,7 +121,7 @@ def test_stated_actions_reach_the_reader(option, choice):
         ("inspect log.h5 --state y", "--state is for a table"),
         ("export log.csv a.pt", "not a whole driftrl agent"),
         ("export log.csv log.csv", "overwrite the input"),
-        ("export a.d3 a.txt", "must end in .onnx, .pt or .csv"),
+        ("export a.d3 a.txt", "must end in .onnx, .pt2, .pt or .csv"),
         ("export a.d3 a.pt --points 5", "--points is for"),
     ],
 )

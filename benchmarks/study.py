@@ -36,7 +36,6 @@ FAST = [contender for contender in contenders(["all"]) if contender not in DEEP 
 FAST_SEEDS, DEEP_SEEDS = 5, 3
 
 CURVE, CURVE_STEPS = "curve", (1000, 16_000)  # with the search's own 4,000
-UNSEARCHED_STEPS = 8000
 LONG_CURVE = "DoubleWell", 0.001, 64_000
 
 
@@ -70,17 +69,22 @@ def searches(agents, places):
     ]
 
 
-def borrowed(trial, tried, results):
-    """The setting that did best at ETA on the searched envs with the same kind of action."""
+def alike(trial, other):
+    """Whether the other is the same agent at ETA, with the same kind of action."""
     kind = type(trial.problem.env.action_space)
-    alike = [
-        (other.setting, charged(result))
-        for other, result in zip(tried, results, strict=True)
-        if other.contender is trial.contender
+    return (
+        other.contender is trial.contender
         and other.problem.eta == ETA
         and isinstance(other.problem.env.action_space, kind)
+    )
+
+
+def borrowed(trial, tried, results):
+    """The setting that did best on the searched envs that are alike."""
+    found = [
+        (t.setting, charged(r)) for t, r in zip(tried, results, strict=True) if alike(trial, t)
     ]
-    return min(trial.contender.search, key=lambda s: geometric_mean(r for t, r in alike if t == s))
+    return min(trial.contender.search, key=lambda s: geometric_mean(r for t, r in found if t == s))
 
 
 def run_deep(runner):
@@ -107,10 +111,9 @@ def run_deep(runner):
         replace(t, setting={"steps": STEPS, **picks[cell(t)]})
         for t in scores(DEEP, searched, DEEP_SEEDS)
     ]
-    final += [
-        replace(t, setting={**borrowed(t, tried, results), "steps": UNSEARCHED_STEPS})
-        for t in scores(DEEP, rest, DEEP_SEEDS)
-    ]
+    for trial in scores(DEEP, rest, DEEP_SEEDS):
+        steps = next(other.setting["steps"] for other in final if alike(trial, other))
+        final.append(replace(trial, setting={**borrowed(trial, tried, results), "steps": steps}))
     runner.run(final)
 
 

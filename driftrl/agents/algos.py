@@ -64,7 +64,7 @@ class SobolevAlgo(QLearningAlgoBase[SobolevImpl, SobolevConfig]):
         evaluators: dict[str, EvaluatorProtocol] | None = None,
         callback: Callable[[Self, int, int], None] | None = None,
         epoch_callback: Callable[[Self, int, int], None] | None = None,
-    ) -> Generator[Epoch, None, None]:
+    ) -> Generator[Epoch]:
         """As in d3rlpy, where a step is one q step and one prox step over the whole log.
 
         Without `n_steps` it runs until converged. With it, steps after convergence change nothing.

@@ -28,7 +28,7 @@ class FunctionClass(DynamicConfig):
         """
         raise NotImplementedError
 
-    def candidates(self, dim: int) -> list["FunctionClass"]:
+    def candidates(self, dim: int) -> list[FunctionClass]:
         """The variants among which the log chooses. The first serves where it cannot."""
         return [self]
 
@@ -175,7 +175,7 @@ class Bumps(nn.Module):
     @classmethod
     def adapted(
         cls, states: Tensor, count: int, overlap: float, generator: torch.Generator
-    ) -> "Bumps":
+    ) -> Bumps:
         """Bumps that are narrow and close where states are dense, and wide where they are few."""
         centres = spread_out(states, count, generator, power=1)
         distances = torch.cdist(centres, centres).sort(dim=1).values

@@ -91,7 +91,7 @@ class Regressions:
         weights[0] += level
         return dictionary.field(design, weights, n_terms)
 
-    def _extend(self, sample: Normal, pilot: Tensor, residuals: "Residuals") -> Normal:
+    def _extend(self, sample: Normal, pilot: Tensor, residuals: Residuals) -> Normal:
         """The whole log's equations, from one pass for its gradient at the sample's fit.
 
         The sample's Gram matrix serves as the curvature, damped where it may have missed rows.

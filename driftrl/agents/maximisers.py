@@ -83,7 +83,7 @@ def concave(linear: Tensor, form: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return best
 
 
-@wrap_torch_function(lambda *tensors: tensors)  # type: ignore[untyped-decorator]  # replayed whole
+@wrap_torch_function(lambda *tensors: tensors)  # so that a replay calls it whole
 def _ascend(
     start: Tensor, push: Tensor, carry: Tensor, step: Tensor, low: Tensor, high: Tensor
 ) -> Tensor:
@@ -112,7 +112,7 @@ def _ascend(
         projected(a),
     )
     if torch.compiler.is_exporting():
-        return torch.while_loop(moving, advance, state)[-1]  # type: ignore[no-any-return]
+        return torch.while_loop(moving, advance, state)[-1]  # type: ignore[no-any-return, no-untyped-call]
     while moving(*state):
         state = advance(*state)
     return state[-1]

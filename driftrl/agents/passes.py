@@ -43,5 +43,9 @@ def _piece_total(
 def _added(parts: Iterable[tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
     sums: tuple[Tensor, ...] = ()
     for part in filter(None, parts):  # a piece of one-step runs has nothing for a lagged fit
-        sums = tuple(map(torch.add, sums, part)) if sums else tuple(map(Tensor.double, part))
+        sums = (
+            tuple(map(torch.add, sums, part, strict=True))
+            if sums
+            else tuple(map(Tensor.double, part))
+        )
     return sums

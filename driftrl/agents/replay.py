@@ -152,6 +152,6 @@ def _replayer(recorder: _Recorder, output: int) -> Callable[[Array], Array]:
         values = [row, *blank[1:]]
         for slot, call, fetch, several in steps:
             values[slot] = call(*fetch(values)) if several else call(fetch(values))
-        return values[output]  # type: ignore[no-any-return]
+        return values[output]
 
     return replay

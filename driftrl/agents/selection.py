@@ -48,7 +48,7 @@ class Trial:
     misfit: float
 
     @classmethod
-    def run(cls, features: FunctionClass, model: LocalModel) -> "Trial":
+    def run(cls, features: FunctionClass, model: LocalModel) -> Trial:
         basis = make_basis(features, model.batch.data, model.dynamics, model.z)
         moments = DenoisedMoments(model, basis, held_out=True)
         solver = Solver(moments, limit=9, tolerance=1e-3)

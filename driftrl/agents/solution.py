@@ -31,7 +31,7 @@ class Solution(nn.Module):
         self.register_buffer("weights", edges.new_zeros(p, behaviour.actions.n_terms))
 
     @classmethod
-    def over(cls, states: Batch, basis: Basis, optimal: bool) -> "Solution":
+    def over(cls, states: Batch, basis: Basis, optimal: bool) -> Solution:
         """v = q = 0, for a fit on these states."""
         data = states.data
         assert data.behaviour is not None

@@ -41,7 +41,7 @@ class Transitions:
     gains: tuple[float, ...] = ()  # of the filter
     filtered: NDArray[np.float64] | None = None
     persistence: float = 0.0
-    behaviour: "Behaviour | None" = None
+    behaviour: Behaviour | None = None
     folder: LogFolder | None = None
 
     def __len__(self) -> int:
@@ -73,14 +73,14 @@ class Transitions:
             self.units.state.device
         )
 
-    def chunks(self) -> Iterator["Batch"]:
+    def chunks(self) -> Iterator[Batch]:
         return Batch(self, self.rows).chunks()
 
-    def sample(self, count: int) -> "Batch":
+    def sample(self, count: int) -> Batch:
         """All transitions, or one drawn from each of `count` equal stretches."""
         return Batch(self, self._thin(self.rows, count))
 
-    def covering(self, count: int) -> tuple["Batch", Tensor]:
+    def covering(self, count: int) -> tuple[Batch, Tensor]:
         """About `count` transitions that favour rare states, and how many each stands for."""
         if len(self) <= count:
             return Batch(self, self.rows), self.tensor(np.ones(len(self)))
@@ -108,12 +108,12 @@ class Transitions:
         shares += 0.7 / len(self)
         return np.cumsum(shares, out=shares)  # type: ignore[no-any-return]
 
-    def consecutive(self, count: int) -> tuple["Batch", "Batch"]:
+    def consecutive(self, count: int) -> tuple[Batch, Batch]:
         """A sample of the transitions that another follows, and those that follow them."""
         rows = self._thin(self.rows[:-1][np.diff(self.rows) == 1], count)
         return Batch(self, rows), Batch(self, rows + 1)
 
-    def absorbing(self) -> "Batch":
+    def absorbing(self) -> Batch:
         """The transitions that end in an absorbing state."""
         rows = self.log.absorbing_origins
         found = self.rows[np.searchsorted(self.rows, rows).clip(max=len(self) - 1)]
@@ -136,18 +136,18 @@ class Batch:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def chunks(self) -> Iterator["Batch"]:
+    def chunks(self) -> Iterator[Batch]:
         return (Batch(self.data, self.rows[i : i + CHUNK]) for i in range(0, len(self), CHUNK))
 
     def column(self, values: NDArray[Any]) -> Tensor:
         return self.data.tensor(values[self.rows])
 
     @cached_property
-    def next(self) -> "Batch":
+    def next(self) -> Batch:
         return Batch(self.data, self.rows + 1)
 
     @cached_property
-    def anchor(self) -> "Batch":
+    def anchor(self) -> Batch:
         """The rows whose states are the regressors for this batch's increments."""
         return Batch(self.data, self.rows - 1) if self.data.lagged else self
 

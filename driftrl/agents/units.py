@@ -39,10 +39,10 @@ class Units(nn.Module):
         return (x - self.state[0]) / self.state[1]
 
     @classmethod
-    def of(cls, log: Log) -> "Units":
+    def of(cls, log: Log) -> Units:
         rates = log.rewards[log.origins]
         centre, scale = _moments(rates)
-        low, high = rates.min(), rates.max()
+        low, high = float(rates.min()), float(rates.max())
         if log.absorbed.any():  # an absorbed state is worth 0, so the reward's origin must stay
             centre, scale = 0.0, np.sqrt(np.mean(rates**2)) or 1.0
             low, high = min(low, 0.0), max(high, 0.0)

@@ -30,7 +30,7 @@ class Layers(nn.Module):
         return slice(columns.start, columns.start + (columns.stop - columns.start) // 3)
 
     @classmethod
-    def find(cls, batch: Batch) -> list["Layers"]:
+    def find(cls, batch: Batch) -> list[Layers]:
         """A wall is an extreme where rows crowd and yet move: a free path only grazes its own."""
         squares = batch.increment.square().repeat(1, 2)
         step = squares.mean(0).sqrt()

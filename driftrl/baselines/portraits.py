@@ -33,7 +33,7 @@ class Curves:
     q: Array | None = None  # (n, shown actions)
 
     @classmethod
-    def of(cls, learnt: Predictor, env: DiffusionEnv, where: Slice) -> "Curves":
+    def of(cls, learnt: Predictor, env: DiffusionEnv, where: Slice) -> Curves:
         q_value = learnt.predict_value if isinstance(learnt, Critic) else None
         return _curves(env.model, env.eta, where.points, learnt.predict, q_value)
 
@@ -48,7 +48,7 @@ class Sitting:
     truth: Curves
 
     @classmethod
-    def of(cls, env: DiffusionEnv, log: Log) -> "Sitting":
+    def of(cls, env: DiffusionEnv, log: Log) -> Sitting:
         where, truth = viewpoint(log), env.truth
         curves = _curves(env.model, env.eta, where.points, truth.policy, truth.q_value)
         return cls(env.model, env.eta, where, curves)

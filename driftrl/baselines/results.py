@@ -4,7 +4,7 @@ import csv
 import os
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from driftrl.baselines.portraits import Curves
 from driftrl.files import atomic_path
@@ -35,8 +35,6 @@ COLUMNS: dict[str, Callable[[str], Any]] = {
     "error": _text,
     "key": _text,
 }
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,9 @@ def read_results(path: str | os.PathLike[str]) -> list[Result]:
             ) from error
 
 
-def grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+def grouped[Key: Hashable](
+    results: Iterable[Result], key: Callable[[Result], Key]
+) -> dict[Key, list[Result]]:
     """In order of first appearance."""
     groups: dict[Key, list[Result]] = {}
     for result in results:

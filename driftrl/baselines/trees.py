@@ -105,7 +105,7 @@ def _refill(
             q = np.repeat(np.maximum.reduce(list(q.T)), shape[1])
         forest.table = (rewards + ahead @ q.ravel()).reshape(shape)
         q = read @ forest.table
-    return q[cell]
+    return np.asarray(q[cell])
 
 
 def _incidence(columns: NDArray[np.intp], width: int) -> csr_array:

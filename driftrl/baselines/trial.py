@@ -28,7 +28,7 @@ class Problem:
     pickled: bytes = field(repr=False)
 
     @classmethod
-    def of(cls, name: str, env: Any) -> "Problem":
+    def of(cls, name: str, env: Any) -> Problem:
         own = env.unwrapped
         return cls(
             name, own.eta, own.beta, pickle.dumps(DiffusionEnv(own.model, own.eta, own.beta))

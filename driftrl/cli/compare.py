@@ -75,7 +75,7 @@ def compare(
         raise RuntimeError("every run failed")
 
 
-def _run(sweep: "Sweep", out: Path, jobs: int | None, again: list[str]) -> list["Result"]:
+def _run(sweep: Sweep, out: Path, jobs: int | None, again: list[str]) -> list[Result]:
     from driftrl import baselines
 
     columns = "Fitting", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
@@ -86,7 +86,7 @@ def _run(sweep: "Sweep", out: Path, jobs: int | None, again: list[str]) -> list[
         )
 
 
-def _print(sweep: "Sweep", results: list["Result"], out: Path) -> None:
+def _print(sweep: Sweep, results: list[Result], out: Path) -> None:
     from driftrl.baselines.aggregates import regret_table
     from driftrl.baselines.comparison import REPORT
     from driftrl.baselines.ledger import RESULTS

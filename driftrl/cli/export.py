@@ -41,7 +41,7 @@ def export(
     say(f"Wrote {out}")
 
 
-def _describe(agent: "SobolevAlgo") -> None:
+def _describe(agent: SobolevAlgo) -> None:
     low, high = agent.state_range
     say(f"Input: float64 (n, {len(low)}), in the log's units, with the columns")
     for name, least, most in zip(state_names(agent.state_names, len(low)), low, high, strict=True):

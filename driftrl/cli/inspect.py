@@ -28,7 +28,7 @@ def inspect(source: Source, reward: Reward = None, horizon: Horizon = None) -> N
     show_inspection(source.read(reward, horizon), horizon is None and not source.is_dataset)
 
 
-def show_inspection(log: "Log | LogFolder", guess_horizon: bool = False) -> "Inspection":
+def show_inspection(log: Log | LogFolder, guess_horizon: bool = False) -> Inspection:
     from driftrl.evaluation.inspection import inspect_log
 
     if log.summary:

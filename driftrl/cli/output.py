@@ -41,7 +41,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     def run(**options: object) -> None:
         try:
             command(**options)
-        except (typer.Exit, typer.Abort):  # these are RuntimeErrors too
+        except typer.Exit, typer.Abort:  # these are RuntimeErrors too
             raise
         except (*_USER_ERRORS, ImportError) as error:
             say(f"Error: {error}", err=True)

@@ -25,7 +25,7 @@ def _parameter(text: str) -> tuple[str, Any]:
         raise ValueError(f"--param must be NAME=VALUE, got {text!r}")
     try:
         return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return name, value
 
 

@@ -55,7 +55,7 @@ class Source:
     def is_dataset(self) -> bool:
         return is_dataset(self.file)
 
-    def read(self, reward: str | None, horizon: float | None) -> "Log | LogFolder":
+    def read(self, reward: str | None, horizon: float | None) -> Log | LogFolder:
         """A table read without a reward gets 0, and without a horizon gets 1."""
         from driftrl.datasets.folder import read_folder
         from driftrl.datasets.storage import load_log

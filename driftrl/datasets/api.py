@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec
 
 from driftrl.datasets.arrays import log_from_arrays
 from driftrl.datasets.collection import log_from_env
@@ -12,10 +11,8 @@ from driftrl.datasets.minari import log_from_minari
 from driftrl.datasets.storage import load_log
 from driftrl.datasets.tables.reading import log_from_table
 
-P = ParamSpec("P")
 
-
-def _public(name: str, make_log: Callable[P, Log]) -> Callable[P, DiffusionDataset]:
+def _public[**P](name: str, make_log: Callable[P, Log]) -> Callable[P, DiffusionDataset]:
     @wraps(make_log)
     def make_dataset(*args: P.args, **kwargs: P.kwargs) -> DiffusionDataset:
         return DiffusionDataset(make_log(*args, **kwargs))

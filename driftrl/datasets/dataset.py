@@ -144,7 +144,7 @@ class _LogBuffer:
                 log.states[rows], actions[rows], rewards[rows], ends, log.steps[rows], log.eta
             )
             for rows, ends in zip(
-                map(slice, log.offsets, stops), log.absorbed.tolist(), strict=True
+                map(slice, log.offsets[:-1], stops, strict=True), log.absorbed.tolist(), strict=True
             )
         ]
 

@@ -86,7 +86,7 @@ class Log:
 
     def confirm(
         self, beta: float | None, eta: float | None, action_space: Discrete | Box | None = None
-    ) -> "Log":
+    ) -> Log:
         """The log itself, unless something that is stated contradicts it."""
         for name, stated, own in (("beta", beta, self.beta), ("eta", eta, self.eta)):
             if stated is not None and not math.isclose(stated, own, rel_tol=1e-6):
@@ -95,7 +95,7 @@ class Log:
             raise ValueError(f"{action_space} contradicts the dataset's {self.action_space}")
         return self
 
-    def select(self, episodes: ArrayLike) -> "Log":
+    def select(self, episodes: ArrayLike) -> Log:
         """The log of some episodes, given as indices (repeats allowed) or as a mask."""
         if not np.size(episodes) or not len(
             chosen := np.arange(self.n_episodes)[np.array(episodes)]
@@ -104,7 +104,7 @@ class Log:
         first, last = self.offsets[chosen], self.offsets[chosen + 1] - 1
         return self._stretches(first, last, self.absorbed[chosen])
 
-    def blocks(self, duration: float) -> "Log":
+    def blocks(self, duration: float) -> Log:
         """Cut every episode into consecutive equal episodes of at most about `duration` time units.
 
         All transitions are kept, in order: the row at a cut ends one block and starts the next.
@@ -124,7 +124,7 @@ class Log:
 
     def _stretches(
         self, first: NDArray[np.int64], last: NDArray[np.int64], absorbed: NDArray[np.bool_]
-    ) -> "Log":
+    ) -> Log:
         """The log whose episode i is rows first[i] to last[i], both included."""
         offsets, rows = np.r_[0, np.cumsum(last - first + 1)], rows_of(first, last)
         columns: dict[str, Any] = {name: take(getattr(self, name), rows) for name in ROW_COLUMNS}
@@ -159,7 +159,7 @@ def rows_of(first: NDArray[np.int64], last: NDArray[np.int64]) -> NDArray[np.int
 
 def is_constant(column: NDArray[Any]) -> bool:
     """Whether the column is a broadcast view of one row."""
-    return column.strides[0] == 0
+    return bool(column.strides[0] == 0)
 
 
 def take(column: NDArray[Any] | None, rows: NDArray[np.intp]) -> NDArray[Any] | None:
@@ -168,7 +168,7 @@ def take(column: NDArray[Any] | None, rows: NDArray[np.intp]) -> NDArray[Any] | 
         return None
     if is_constant(column):
         return np.broadcast_to(column[0], (len(rows), *column.shape[1:]))
-    return column.take(rows, axis=0)
+    return np.asarray(column.take(rows, axis=0))
 
 
 def _extent(space: Discrete | Box) -> object:

@@ -217,7 +217,7 @@ class ControlledDiffusion:
     def __setstate__(self, state: Any) -> None:
         vars(self).update(state.fn)
 
-    def __deepcopy__(self, memo: object) -> "ControlledDiffusion":
+    def __deepcopy__(self, memo: object) -> ControlledDiffusion:
         return self  # immutable; copies of an env then share one ground truth
 
 

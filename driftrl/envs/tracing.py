@@ -100,5 +100,5 @@ class OneRow:
     def __call__(self, *rows: list[list[float]]) -> list[float] | None:
         try:
             return self._replay(*rows) if self._replay else None
-        except (ArithmeticError, ValueError):  # where NumPy would give NaN or an infinity
+        except ArithmeticError, ValueError:  # where NumPy would give NaN or an infinity
             return None

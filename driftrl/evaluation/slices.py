@@ -22,7 +22,7 @@ class Slice:
     names: tuple[str, ...]
 
     @classmethod
-    def through(cls, log: Log, trim: float = 0.0) -> "Slice":
+    def through(cls, log: Log, trim: float = 0.0) -> Slice:
         """Span the logged states, less a share `trim` at each end."""
         low, middle, high = np.quantile(log.states, [trim, 0.5, 1 - trim], axis=0)
         size = 241 if len(low) == 1 else 51

@@ -63,7 +63,7 @@ class Expression:
             if "#" in code:
                 raise SyntaxError("# is not an operator")
             self._tree = ast.parse(" ".join(code.split()), mode="eval").body
-        except (SyntaxError, RecursionError):
+        except SyntaxError, RecursionError:
             raise self._error(
                 "it is not a well-formed expression; write products with *, and put odd column "
                 f"names in double quotes. The columns are {list(names)}"

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from driftrl.datasets.tables import cells
-
-Key = TypeVar("Key")
 
 _NUMERIC = ("INT", "FLOAT", "DOUBLE", "DECIMAL", "BOOLEAN")
 _TEMPORAL = ("TIME", "DATE", "INTERVAL")
@@ -29,7 +27,7 @@ class Query:
     notes: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)  # what may be wrong with a row: its SQL
 
-    def fetch(self, picks: Mapping[Key, str]) -> dict[Key, NDArray[Any]]:
+    def fetch[Key](self, picks: Mapping[Key, str]) -> dict[Key, NDArray[Any]]:
         """The value of each SQL expression in every record, from one pass."""
         listed = ", ".join(f"{sql} AS v{i}" for i, sql in enumerate(picks.values()))
         found = self._run(f"SELECT {listed} FROM ({self.sql})").fetchnumpy()

@@ -26,7 +26,7 @@ class Roles:
         actions: Sequence[Column],
         reward: Column | None,
         *optional: Column | None,
-    ) -> "Roles":
+    ) -> Roles:
         x, u = ([find(names, column) for column in group] for group in (states, actions))
         if twice := [i for i in x + u if (x + u).count(i) > 1]:
             raise ValueError(f"the column {names[twice[0]]!r} is given twice as a state or action")

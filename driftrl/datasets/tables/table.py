@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from driftrl.datasets.checks import refuse
 from driftrl.datasets.tables import cells
-from driftrl.datasets.tables.query import Key, Query, text
+from driftrl.datasets.tables.query import Query, text
 from driftrl.datasets.tables.roles import Roles
 from driftrl.envs.checks import Array, Flags
 
@@ -73,7 +73,7 @@ class Table:
                 raise ValueError(f"{self.where(int(found[fault].argmax()))} {fault}")
         return found
 
-    def _in_rows(self, found: Mapping[Key, NDArray[Any]]) -> dict[Key, NDArray[Any]]:
+    def _in_rows[Key](self, found: Mapping[Key, NDArray[Any]]) -> dict[Key, NDArray[Any]]:
         """Columns less the empty records, and less any that a logger wrote after the first pass."""
         rows = self._records if self.empty_rows else slice(len(self))
         return {key: column[rows] for key, column in found.items()}

@@ -123,7 +123,7 @@ class ManufacturedTruth(SimulatedTruth):
         return self._design.value(x)
 
     def _pull(self, x: Array) -> Array:
-        return self._design.gradient(x) @ self._design.directions
+        return np.asarray(self._design.gradient(x) @ self._design.directions)
 
     def _policy(self, x: Array) -> Actions:
         u = self._design.best_controls(self._pull(x))
@@ -137,5 +137,5 @@ class ManufacturedTruth(SimulatedTruth):
         u, best = self.model.controls(actions), self._design.best_controls(pull)
         return np.asarray(np.vecdot(u - best, pull - (u + best) / 2))
 
-    def _at(self, eta: float) -> "ManufacturedTruth":
+    def _at(self, eta: float) -> ManufacturedTruth:
         return ManufacturedTruth(self.model, eta, self.beta, self._design)

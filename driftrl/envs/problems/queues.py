@@ -72,5 +72,5 @@ class ParallelTruth(SimulatedTruth):
             each = np.stack(np.unravel_index(actions, self._digits), axis=1).ravel()
         return np.asarray(self._one.advantage(x.reshape(-1, 1), each).reshape(x.shape).sum(axis=1))
 
-    def _at(self, eta: float) -> "ParallelTruth":
+    def _at(self, eta: float) -> ParallelTruth:
         return ParallelTruth(self.model, eta, self.beta, self._one.model)

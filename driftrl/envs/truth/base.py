@@ -58,7 +58,7 @@ class Truth(ABC):
         return self.value(x) + self.eta * self.advantage(x, actions)
 
     @cached_property
-    def limit(self) -> "Truth":
+    def limit(self) -> Truth:
         """The optimum in continuous time."""
         return self if self.eta == 0 else self._at(0.0)
 
@@ -85,7 +85,7 @@ class Truth(ABC):
     def _advantage(self, x: Array, actions: Actions) -> Array: ...
 
     @abstractmethod
-    def _at(self, eta: float) -> "Truth":
+    def _at(self, eta: float) -> Truth:
         """The same problem at another step."""
 
 

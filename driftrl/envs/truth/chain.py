@@ -1,7 +1,5 @@
 """The step-eta MDP on a mesh, as linear operators."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

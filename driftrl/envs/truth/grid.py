@@ -19,7 +19,7 @@ from driftrl.envs.truth.mesh import Mesh
 
 def solve_grid(
     model: ControlledDiffusion, eta: float, beta: float, points: int | Sequence[int] | None = None
-) -> "GridTruth":
+) -> GridTruth:
     """Solve a 1-D or 2-D model, true or fitted, on an even grid over `model.domain`.
 
     eta = 0 solves the continuous limit, which is faster. `points` counts the nodes of each axis:
@@ -115,7 +115,7 @@ class GridTruth(Truth):
         flows, _, top = self._optimum(x)
         return score(self._choices, x, flows, actions) - top
 
-    def _at(self, eta: float) -> "GridTruth":
+    def _at(self, eta: float) -> GridTruth:
         return GridTruth(self.model, eta, self.beta, self.mesh.axes)
 
     @cached_property

@@ -1,7 +1,5 @@
 """A tensor grid of states, and finite differences of a diffusion's generator on it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence
@@ -87,11 +85,11 @@ class Mesh:
 
     def clip(self, x: Array) -> Array:
         """The nearest states within the grid."""
-        return np.clip(x, self.box[0], self.box[1])
+        return np.asarray(np.clip(x, self.box[0], self.box[1]))
 
     def nodes_near(self, x: Array) -> NDArray[np.intp]:
         """For each state within the grid, the index of a corner of its cell."""
-        corners = tuple(map(np.searchsorted, self.axes, x.T))
+        corners = tuple(map(np.searchsorted, self.axes, x.T, strict=True))
         return np.asarray(np.ravel_multi_index(corners, self.shape))
 
     def cell_points(self) -> Array:
@@ -101,13 +99,15 @@ class Mesh:
         """
         count = 32 if len(self.axes) == 1 else 5
         shifts = (np.outer(np.arange(count), [1, 2]) + np.array([0, 3])) % count / count
-        shifts = shifts + 0.5 / count - 0.5
+        shifts = shifts[:, : len(self.axes)] + 0.5 / count - 0.5
 
         def shifted(axis: Array, shift: float) -> Array:
             index = np.arange(len(axis))
             return np.asarray(np.interp(index + shift, index, axis))
 
-        return np.stack([tensor(list(map(shifted, self.axes, shift))) for shift in shifts])
+        return np.stack(
+            [tensor(list(map(shifted, self.axes, shift, strict=True))) for shift in shifts]
+        )
 
 
 def _stencils(axis: Array, mirrors: Flags) -> list[scipy.sparse.csr_array]:

@@ -14,7 +14,7 @@ from driftrl.envs.truth.base import Estimate, Policy
 from driftrl.envs.truth.paths import SimulatedTruth
 
 
-def solve_riccati(model: ControlledDiffusion, eta: float, beta: float) -> "RiccatiTruth":
+def solve_riccati(model: ControlledDiffusion, eta: float, beta: float) -> RiccatiTruth:
     """Solve a linear-quadratic model, true or fitted, of any size; eta = 0 is the limit.
 
     The coefficients are read off the model's own functions, and a model of another form is
@@ -133,7 +133,7 @@ class RiccatiTruth(SimulatedTruth):
         unavoidable = _quadratic(self._within_box(free) - free, self._h)
         return unavoidable - _quadratic(actions - free, self._h)
 
-    def _at(self, eta: float) -> "RiccatiTruth":
+    def _at(self, eta: float) -> RiccatiTruth:
         return RiccatiTruth(self.model, eta, self.beta)
 
     @cached_property

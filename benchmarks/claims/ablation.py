@@ -44,6 +44,7 @@ PROBLEMS = {  # the env, how it is logged, and the number of seeds
     LONG: (problem("Follower", 0.01), {"duration": 500}, 8),
     CALM: (STRESS[CALM], {"n_trajectories": 200}, 8),
     PENDULUM: (problem("Pendulum", 0.01, beta=0.2), {"n_trajectories": 100}, 5),
+    "Pendulum": (problem("Pendulum", 0.01), {}, 6),
     "Reactor": (problem("Reactor", 0.01), {}, 3),
     "Manufactured": (problem("Manufactured", 0.01), {}, 3),
 }
@@ -111,11 +112,17 @@ PIECES = {  # what takes it out, and where it is tried
     "ridge": (constant(denoised, "RIDGE", 1e-10), [DIVIDENDS, HARVEST, QUEUE]),
     "held actions' paths": (
         wrapped(selection, "reached", partial(no_paths, 0.3)),
-        [LONG, PENDULUM],
+        [LONG, PENDULUM, "Pendulum"],
     ),
-    "greedy paths": (wrapped(selection, "reached", partial(no_paths, 1.0)), [PENDULUM]),
+    "greedy paths": (
+        wrapped(selection, "reached", partial(no_paths, 1.0)),
+        [PENDULUM, "Pendulum", "Reactor"],
+    ),
     "absorption penalty": (constant(Transitions, "absorbing", no_ends), [DIVIDENDS]),
-    "covering sample": (constant(Transitions, "covering", even_sample), [DIVIDENDS, QUEUE, LONG]),
+    "covering sample": (
+        constant(Transitions, "covering", even_sample),
+        [DIVIDENDS, QUEUE, LONG, "Pendulum"],
+    ),
     "wall layers": (constant(Layers, "find", lambda batch: []), [QUEUE]),
     "warp": (constant(units, "WARP_GAIN", math.inf), [HARVEST]),
     "evidence threshold": (constant(regression, "MIN_EVIDENCE", -math.inf), [WELL, HARVEST]),

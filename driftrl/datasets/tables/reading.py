@@ -150,7 +150,7 @@ def _runs(table: Table, roles: Roles, complete: Flags, max_step: float | None) -
 
 
 def _summarise(
-    table: Table, runs: Runs, log: Log, missing: NDArray[Any], actions: str
+    table: Table, runs: Runs, log: Log, missing: NDArray[np.integer | np.bool], actions: str
 ) -> ReadingSummary:
     notes = [f"Mean step: {log.eta:.6g}", *table.notes]
     if runs.gaps:

@@ -1,6 +1,7 @@
 """The study's pictures and tables for docs/results.md, from results.csv."""
 
 import json
+from functools import partial
 
 from matplotlib.figure import Figure
 
@@ -37,6 +38,10 @@ def save(name, charts, panels, draw):
     figure.savefig(IMAGES / f"{name}.png", dpi=90)
 
 
+def steps(result):
+    return json.loads(result.setting).get("steps", STEPS)
+
+
 def learning_curves(results):
     """The curve's own rows, and for each the search's row with the same setting."""
     curve = where(results, stage=CURVE)
@@ -64,11 +69,8 @@ def draw_all(results, scores):
     titles = {f"{kind} actions, eta {ETA}": own for kind, own in kinds.items()}
     save("time", charts, titles, charts.against_time)
 
-    def against_steps(axes, own):
-        steps = lambda result: json.loads(result.setting).get("steps", STEPS)  # noqa: E731
-        charts.against(axes, own, steps, "gradient steps")
-
     curves = learning_curves(results)
+    against_steps = partial(charts.against, x=steps, label="gradient steps")
     for eta in 0.01, 0.001:
         panels = {f"{name}, eta {eta}": where(curves, env=name, eta=eta) for name in SEARCHED}
         save(f"curves-{eta}", charts, panels, against_steps)

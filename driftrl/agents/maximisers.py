@@ -11,8 +11,8 @@ from torch.overrides import wrap_torch_function
 def parabola(linear: Tensor, square: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """argmax of linear a + square a^2 over [low, high]."""
     concave = square < -1e-30
-    vertex = torch.clamp(-linear / (2 * torch.where(concave, square, -1.0)), low, high)
-    better_end = torch.where(linear + square * (low + high) > 0, high, low)
+    vertex = torch.clamp(linear / torch.where(concave, -2.0 * square, 2.0), low, high)
+    better_end = torch.where(torch.addcmul(linear, square, low + high) > 0.0, high, low)
     return torch.where(concave, vertex, better_end)
 
 
@@ -54,15 +54,16 @@ def plane_quadratic(h: Tensor, low: Tensor, high: Tensor) -> Tensor:
     low, high = low[:, None], high[:, None]
     ends = torch.cat([low, high], dim=1)
     along = parabola(torch.addcmul(linear, cross, ends.flip(2)), square, low, high)
-    other = 2 * square.flip(2)
-    determinant = 2 * square * other - cross * cross
+    twice = square + square
+    other = twice.flip(2)
+    determinant = twice * other - cross * cross
     free = (cross * linear.flip(2) - other * linear) / torch.where(
         determinant.abs() > 1e-30, determinant, 1.0
     )
     first = torch.arange(2, device=h.device) == 0
     edges = torch.where(first, ends, along), torch.where(first, along, ends)
     a = torch.cat([*edges, free.clamp(low, high)], dim=1)
-    heights = (a * (linear + square * a + cross * a.flip(2) / 2)).sum(2)
+    heights = (a * torch.addcmul(linear, square, a).addcmul(0.5 * cross, a.flip(2))).sum(2)
     return a[torch.arange(a.shape[0], device=a.device), heights.argmax(1)]
 
 

@@ -21,6 +21,10 @@ Array = NDArray[Any]
 Call = Callable[..., Any]
 
 
+def _addmm(x: Array, y: Array, z: Array, **factors: float) -> Any:
+    return factors["beta"] * x + factors["alpha"] * y.dot(z) if factors else x + y.dot(z)
+
+
 def _pad(x: Array, pad: tuple[int, int], mode: str, value: float | None) -> Array:
     (before, after), width = pad, x.shape[-1]
     padded = np.full((*x.shape[:-1], before + width + after), value or 0.0)
@@ -55,7 +59,7 @@ _COUNTERPARTS: dict[str, Call] = {
     "masked_fill": lambda x, mask, value: np.where(mask, value, x),
     "addcmul": lambda x, y, z: x + y * z,
     "addcdiv": lambda x, y, z: x + y / z,
-    "addmm": lambda x, y, z, beta=1, alpha=1: beta * x + alpha * y.dot(z),
+    "addmm": _addmm,
     "linear": lambda x, weight, bias: x.dot(weight.T) + bias,
     "sum": lambda x, dim, keepdim=False: np.add.reduce(x, dim, keepdims=keepdim),
     "amax": lambda x, dim, keepdim=False: np.maximum.reduce(x, dim, keepdims=keepdim),
@@ -124,6 +128,8 @@ class _Recorder(TorchFunctionMode):
 def _constant(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return type(value)(map(_constant, value))
+    if isinstance(value, float):  # NumPy would convert it at each call
+        return np.array(value)
     return value.numpy(force=True).copy() if isinstance(value, Tensor) else value
 
 

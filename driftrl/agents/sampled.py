@@ -121,9 +121,9 @@ class Sums:
 
 def _columns(basis: Basis, design: Design, batch: Batch) -> tuple[Tensor, Tensor]:
     """The test functions [phi, psi], and [(gamma phi' - phi) / eta, R]."""
-    tests = basis(batch.anchor.z)
-    phi = basis(batch.reading) if batch.data.lagged else tests
-    change = (batch.discount[:, None] * basis(batch.next.reading) - phi) / batch.dt[:, None]
+    phi, after = batch.at_both_ends(basis)
+    tests = basis(batch.anchor.z) if batch.data.lagged else phi
+    change = (batch.discount[:, None] * after - phi) / batch.dt[:, None]
     return (
         torch.cat([tests, design.matrix(tests, batch.contrast)], dim=1),
         torch.cat([change, batch.reward[:, None]], dim=1),

@@ -1,6 +1,6 @@
 """A log in standard units, served in batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
@@ -141,6 +141,12 @@ class Batch:
 
     def column(self, values: NDArray[Any]) -> Tensor:
         return self.data.tensor(values[self.rows])
+
+    def at_both_ends(self, function: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+        """Its values at these readings and at the next, of which most are the same states."""
+        rows, places = np.unique_inverse(np.stack([self.rows, self.rows + 1]))
+        here, after = function(Batch(self.data, rows).reading)[self.data.tensor(places)]
+        return here, after
 
     @cached_property
     def next(self) -> Batch:

@@ -92,6 +92,8 @@ def print_all(scores):
     small = [result for result in where(scores, runs=RUNS) if result.eta <= ETA]
     agents, ours = grouped(small, lambda r: r.name), where(small, agent="sobolev")
     rivals = {"the best deep rival on each": among(small, DEEP_NAMES)}
+    searched = [result for result in among(small, DEEP_NAMES) if result.env in SEARCHED]
+    rivals["the same, on the envs of their search"] = searched
     rivals |= {name: own for name, own in agents.items() if name != "sobolev"}
     rows = [["against", "problems", "our regret over theirs", "our time over theirs"]]
     for name, own in rivals.items():

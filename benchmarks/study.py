@@ -37,6 +37,7 @@ FAST_SEEDS, DEEP_SEEDS = 5, 3
 
 CURVE, CURVE_STEPS = "curve", (1000, 16_000)  # with the search's own 4,000
 LONG_CURVE = "DoubleWell", 0.001, 64_000
+TOO_SLOW = "fqi", "LinearQuadratic", 0.001  # minutes a fit, towards the fixed point of lspi
 
 
 @cache
@@ -57,7 +58,7 @@ def scores(agents, places, seeds):
         for where, runs in places
         for seed in range(seeds)
         for agent in agents
-        if agent.applies_to(where.env)
+        if agent.applies_to(where.env) and (agent.name, where.name, where.eta) != TOO_SLOW
     ]
 
 

@@ -89,7 +89,7 @@ def borrowed(trial, tried, results):
 
 
 def run_deep(runner):
-    searched, rest = cases()
+    searched, rest = cases(sizes=())
     tried = searches(DEEP, searched)
     results = runner.run(tried)
     picks = best_settings(tried, results)

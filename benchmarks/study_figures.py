@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from benchmarks.study import CURVE, DEEP, ENVS, ETA, FOLDER, RUNS, SEARCHED
+from benchmarks.study import CURVE, DEEP, ENVS, ETA, FAST, FOLDER, RUNS, SEARCHED
 from driftrl.baselines import read_results
 from driftrl.baselines.aggregates import geometric_mean, ratio, seconds
 from driftrl.baselines.charts import Charts
@@ -61,7 +61,7 @@ def draw_all(results, scores):
     save("headline", charts, headline, charts.against_eta)
     others = [name for name in CONTENDERS if name == "sobolev" or name not in HEADLINE]
     save("eta", charts, {n: among(own, others) for n, own in by_env.items()}, charts.against_eta)
-    well = [r for r in where(scores, env="DoubleWell", eta=ETA) if not r.online]
+    well = among(where(scores, env="DoubleWell", eta=ETA), [contender.name for contender in FAST])
     data = {"DoubleWell": among(well, HEADLINE), "DoubleWell, other agents": among(well, others)}
     save("data", charts, data, charts.against_data)
     discrete = {result.env for result in where(usual, agent="nfq")}
